@@ -1,0 +1,29 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+# The folder that holds rabbitmq-server. RABBITMQ=4.2 asks for a version.
+RABBITMQ_SBIN ?= $$(scripts/rabbitmq $(RABBITMQ))
+with_rabbitmq = sbin=$(RABBITMQ_SBIN) && export RABBITMQ_SBIN="$$sbin" &&
+
+.PHONY: build test lint run bench
+
+build: ## Build bin/gateway
+	go build -o bin/gateway ./cmd/gateway
+
+test: ## Run every test, on a private RabbitMQ node
+	$(with_rabbitmq) go test -race -count=1 -timeout=20m ./...
+
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run
+
+run: build ## Serve routes.yaml on a private RabbitMQ node, with throwaway keys
+	@echo 'Run "bin/gateway listen" in another terminal to see the deliveries.'
+	@$(with_rabbitmq) ORDERS_KEY=$$(bin/gateway keygen symmetric) BILLING_SECRET=$$(bin/gateway keygen webhook) \
+		go run ./internal/rabbittest/withnode bin/gateway serve
+
+bench: RABBITMQ ?= 4.2
+bench: build ## Measure both directions beside a bare AMQP client
+	$(with_rabbitmq) go run ./internal/bench -gateway bin/gateway $(BENCH)
+
+$(GOLANGCI_LINT):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

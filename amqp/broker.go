@@ -1,0 +1,173 @@
+// Package amqp is the bridge's broker on RabbitMQ.
+//
+// One loop, [Broker.Run], owns connecting and declaring. Everything else works
+// on the session that is current and fails when it ends. The client library's
+// own recovery stays off: it can acknowledge the wrong message after a reconnect.
+package amqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/topology"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// Broker implements [bridge.Broker] while [Broker.Run] runs.
+type Broker struct {
+	config  *config.Broker
+	service string
+	plan    topology.Plan
+	log     *slog.Logger
+	repairs chan struct{}
+	state   atomic.Pointer[state]
+	started bool // the topology has been in place once; Run's own
+}
+
+// state is what Run has to offer at one moment. It is never changed, only replaced.
+type state struct {
+	session *session // nil while disconnected
+	layout
+}
+
+// New returns a broker that is not connected yet.
+func New(routes *config.Routes, log *slog.Logger) *Broker {
+	b := &Broker{config: &routes.Broker, service: string(routes.Service), plan: routes.Plan(), log: log, repairs: make(chan struct{}, 1)}
+	b.state.Store(&state{layout: layout{fault: errors.New("not connected yet")}})
+	return b
+}
+
+var (
+	reconnectBackoff = backoff.Doubling{First: 100 * time.Millisecond, Max: 3 * time.Second}
+	repairBackoff    = backoff.Doubling{First: 200 * time.Millisecond, Max: 3 * time.Second}
+)
+
+// Run stays connected, to one node after another, until ctx ends. It fails only
+// if, at the start, something on the broker contradicts the routes file.
+func (b *Broker) Run(ctx context.Context) error {
+	nodes := b.config.URLs
+	for tries, failures := 0, 0; ; tries, failures = tries+1, failures+1 {
+		node := nodes[tries%len(nodes)]
+		s, err := b.connect(ctx, node)
+		if err == nil {
+			b.log.Info("connected to the broker", "node", node.String(), "version", s.version())
+			connected := time.Now()
+			err = b.maintain(s)
+			s.close()
+			if time.Since(connected) > reconnectBackoff.Max {
+				failures = 0
+			}
+		}
+		b.state.Store(&state{layout: layout{fault: fmt.Errorf("no connection to %s: %w", node, err)}})
+		if isMismatch(err) {
+			return err
+		}
+		if ctx.Err() == nil {
+			b.log.Warn("no connection to the broker; trying again", "node", node.String(), "error", err)
+		}
+		if !backoff.Sleep(ctx.Done(), reconnectBackoff.Delay(failures)/time.Duration(len(nodes))) {
+			return nil
+		}
+	}
+}
+
+// maintain puts the topology in place, and again on request, until the session ends.
+func (b *Broker) maintain(s *session) error {
+	for failures := 0; ; {
+		before := b.state.Load()
+		layout := s.apply(b.plan, b.config.Topology, b.hold)
+		if s.ctx.Err() != nil {
+			return context.Cause(s.ctx)
+		}
+		if isMismatch(layout.fault) && !b.started {
+			return layout.fault
+		}
+		b.state.Store(&state{session: s, layout: layout})
+
+		if layout.fault == nil {
+			b.started, failures = true, 0
+		} else {
+			if fmt.Sprint(before.fault) != layout.fault.Error() {
+				b.log.Error("the topology is not in place; trying again", "error", layout.fault)
+			}
+			failures++
+			b.Repair()
+		}
+		backoff.Sleep(s.ctx.Done(), repairBackoff.Delay(failures))
+		select {
+		case <-b.repairs:
+		case <-s.ctx.Done():
+			return context.Cause(s.ctx)
+		}
+	}
+}
+
+// hold stops publishing to an exchange until the next layout is stored.
+func (b *Broker) hold(exchange string) {
+	held := *b.state.Load()
+	held.held = append(slices.Clip(held.held), exchange)
+	b.state.Store(&held)
+}
+
+// Repair implements [bridge.Broker].
+func (b *Broker) Repair() {
+	select {
+	case b.repairs <- struct{}{}:
+	default:
+	}
+}
+
+// Ready implements [bridge.Broker].
+func (b *Broker) Ready() error {
+	now := b.state.Load()
+	if now.fault != nil {
+		return now.fault
+	}
+	return now.session.blocked()
+}
+
+// Publish implements [bridge.Broker].
+func (b *Broker) Publish(ctx context.Context, batch ...*wire.Message) []error {
+	now := b.state.Load()
+	exchange := now.resolve(batch[0].Exchange)
+	switch {
+	case now.session == nil:
+		return forAll(batch, bridge.ErrUnavailable)
+	case slices.Contains(now.held, exchange):
+		return forAll(batch, fmt.Errorf("%w: exchange %s or one of its queues is not in place", bridge.ErrUnavailable, exchange))
+	}
+	if err := now.session.blocked(); err != nil {
+		return forAll(batch, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, b.config.ConfirmTimeout)
+	defer cancel()
+	return now.session.pool.publish(ctx, exchange, batch)
+}
+
+func forAll(batch []*wire.Message, verdict error) []error {
+	return slices.Repeat([]error{verdict}, len(batch))
+}
+
+// Consume implements [bridge.Broker].
+func (b *Broker) Consume(queue string, prefetch int) (bridge.Consumer, error) {
+	s := b.state.Load().session
+	if s == nil || s.ctx.Err() != nil {
+		return nil, bridge.ErrUnavailable
+	}
+	c, err := consume(s.consuming, queue, prefetch)
+	if err != nil {
+		if isNotFound(err) {
+			b.Repair()
+		}
+		return nil, err
+	}
+	return c, nil
+}

@@ -1,0 +1,124 @@
+package amqp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// channel is a confirm channel on which many callers publish at once.
+type channel struct {
+	exchange string
+
+	opened  chan struct{} // closed once amqp or openErr is set
+	amqp    *amqp091.Channel
+	openErr error
+
+	// Guarded by the pool's mutex.
+	inFlight int
+	lastUsed time.Time
+	removed  bool
+	unused   chan struct{} // closed when the last caller has left a removed channel
+
+	mu       sync.Mutex
+	returns  chan amqp091.Return
+	returned []amqp091.Return // taken from returns, and not yet claimed
+}
+
+func newChannel(exchange string) *channel {
+	return &channel{exchange: exchange, opened: make(chan struct{}), unused: make(chan struct{})}
+}
+
+func (c *channel) open(conn *connection) (closed <-chan *amqp091.Error, err error) {
+	defer close(c.opened)
+	if c.amqp, c.openErr = conn.Channel(); c.openErr != nil {
+		return nil, c.openErr
+	}
+	// The client discards a return that finds no room, and the publish would look routed.
+	c.returns = c.amqp.NotifyReturn(make(chan amqp091.Return, maxInFlight))
+	closed = c.amqp.NotifyClose(make(chan *amqp091.Error, 1))
+	c.openErr = c.amqp.Confirm(false)
+	return closed, c.openErr
+}
+
+// publish sends the whole batch, then waits for its confirms. abandoned reports
+// that ctx ended with one still to come.
+func (c *channel) publish(ctx context.Context, batch []*wire.Message) (verdicts []error, abandoned bool) {
+	if err := c.awaitOpen(ctx); err != nil {
+		return forAll(batch, fmt.Errorf("%w: %w", bridge.ErrUnavailable, err)), false
+	}
+	verdicts = make([]error, len(batch))
+	confirms := make([]*amqp091.DeferredConfirmation, len(batch))
+	for i, m := range batch {
+		var err error
+		// Deferred confirms, because NotifyPublish reports an early nack as an ack
+		// when a later multiple-ack spans it.
+		if confirms[i], err = c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, true, false, toAMQP(m)); err != nil {
+			verdicts[i] = fmt.Errorf("%w: %w", bridge.ErrUnconfirmed, err) // some of it may have gone out
+		}
+	}
+	for i, confirm := range confirms {
+		if confirm == nil {
+			continue
+		}
+		select {
+		case <-confirm.Done():
+			verdicts[i] = c.verdict(batch[i], confirm.Acked())
+		case <-ctx.Done():
+			verdicts[i], abandoned = fmt.Errorf("%w in time", bridge.ErrUnconfirmed), true
+		}
+	}
+	return verdicts, abandoned
+}
+
+func (c *channel) awaitOpen(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-c.opened:
+	}
+	if c.openErr == nil && c.amqp.IsClosed() {
+		return amqp091.ErrClosed
+	}
+	return cmp.Or(c.openErr, ctx.Err())
+}
+
+func (c *channel) verdict(m *wire.Message, acked bool) error {
+	switch returned := c.claimReturn(m); {
+	case returned:
+		return bridge.ErrUnroutable
+	case acked:
+		return nil
+	case c.amqp.IsClosed(): // the client nacks whatever was open, stored or not
+		return fmt.Errorf("%w before the channel closed", bridge.ErrUnconfirmed)
+	default:
+		return bridge.ErrRejected
+	}
+}
+
+// claimReturn reports whether the broker returned m. A return comes before its
+// confirm, so it is in the buffer by now, where a goroutine of its own could lag.
+func (c *channel) claimReturn(m *wire.Message) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.returns) > 0 {
+		c.returned = append(c.returned, <-c.returns)
+	}
+	// Ids need not be unique. Messages alike in all three are the same message.
+	i := slices.IndexFunc(c.returned, func(r amqp091.Return) bool {
+		return r.MessageId == m.ID && r.RoutingKey == m.RoutingKey && bytes.Equal(r.Body, m.Body)
+	})
+	if i >= 0 {
+		c.returned = slices.Delete(c.returned, i, i+1)
+	}
+	return i >= 0
+}

@@ -1,0 +1,69 @@
+package amqp
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/bridge"
+)
+
+// consumer has a channel to itself.
+type consumer struct {
+	channel    *amqp091.Channel
+	deliveries <-chan amqp091.Delivery
+	closed     <-chan *amqp091.Error
+	acked      atomic.Bool
+}
+
+func consume(conn *connection, queue string, prefetch int) (*consumer, error) {
+	channel, err := conn.Channel()
+	if err != nil {
+		return nil, err
+	}
+	c := &consumer{channel: channel, closed: channel.NotifyClose(make(chan *amqp091.Error, 1))}
+	if err = channel.Qos(prefetch, 0, false); err == nil {
+		c.deliveries, err = channel.Consume(queue, "", false, false, false, false, nil)
+	}
+	if err != nil {
+		channel.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *consumer) Next(ctx context.Context) (bridge.Delivery, error) {
+	select {
+	case <-ctx.Done():
+		return bridge.Delivery{}, ctx.Err()
+	case delivery, ok := <-c.deliveries:
+		switch {
+		case ok:
+			return bridge.Delivery{Message: fromAMQP(&delivery), Tag: delivery.DeliveryTag}, nil
+		case c.channel.IsClosed():
+			return bridge.Delivery{}, closeReason(<-c.closed)
+		default:
+			return bridge.Delivery{}, errors.New("the broker cancelled the consumer, as it does when the queue is deleted")
+		}
+	}
+}
+
+func (c *consumer) Ack(tag uint64) error {
+	c.acked.Store(true)
+	return c.channel.Ack(tag, false)
+}
+
+// ackGrace lets acks take effect. A quorum queue forgets those that a close overtakes.
+const ackGrace = 250 * time.Millisecond
+
+// Close does not cancel first: that would promote a standby consumer while this
+// one still holds earlier messages.
+func (c *consumer) Close() {
+	if c.acked.Load() && !c.channel.IsClosed() {
+		time.Sleep(ackGrace)
+	}
+	c.channel.Close()
+}

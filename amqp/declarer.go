@@ -1,0 +1,117 @@
+package amqp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/internal/topology"
+)
+
+// declarer makes one thing exist at a time or, if passive, checks that it does.
+type declarer struct {
+	conn    *connection
+	passive bool
+	channel *amqp091.Channel
+}
+
+// on runs a call on a throwaway channel, since each refusal closes one.
+func (d *declarer) on(kind, name string, call func(*amqp091.Channel) error) (err error) {
+	if d.channel == nil || d.channel.IsClosed() {
+		if d.channel, err = d.conn.Channel(); err != nil {
+			return err
+		}
+	}
+	switch err = call(d.channel); {
+	case err == nil:
+		return nil
+	case d.passive && isNotFound(err):
+		return fmt.Errorf("%s %q is missing; create it, or set broker.topology to declare", kind, name)
+	}
+	if match := inequivalent.FindStringSubmatch(reasonOf(err)); match != nil {
+		return &mismatchError{kind: kind, name: name, argument: match[1], wanted: plainValue(match[2]), current: plainValue(match[3])}
+	}
+	return fmt.Errorf("%s %q: %w", kind, name, err)
+}
+
+func (d *declarer) close() {
+	if d.channel != nil {
+		d.channel.Close()
+	}
+}
+
+func (d *declarer) findExchange(name string) error {
+	return d.on("exchange", name, func(ch *amqp091.Channel) error {
+		return ch.ExchangeDeclarePassive(name, "", true, false, false, false, nil)
+	})
+}
+
+func (d *declarer) exchange(e topology.Exchange) error {
+	if d.passive {
+		return d.findExchange(e.Name)
+	}
+	return d.on("exchange", e.Name, func(ch *amqp091.Channel) error {
+		return ch.ExchangeDeclare(e.Name, string(e.Type), true, false, false, false, nil)
+	})
+}
+
+func (d *declarer) queue(q topology.Queue) error {
+	return d.on("queue", q.Name, func(ch *amqp091.Channel) error {
+		declare := ch.QueueDeclare
+		if d.passive {
+			declare = ch.QueueDeclarePassive
+		}
+		_, err := declare(q.Name, true, false, false, false, q.Arguments())
+		return err
+	})
+}
+
+// bind cannot verify: AMQP has no way to ask about a binding.
+func (d *declarer) bind(queue string, binding topology.Binding) error {
+	if d.passive {
+		return nil
+	}
+	return d.on("queue", queue, func(ch *amqp091.Channel) error {
+		return ch.QueueBind(queue, binding.Key, binding.Exchange, false, nil)
+	})
+}
+
+// mismatchError says that something exists with other settings, which no declare can change.
+type mismatchError struct {
+	kind, name                string
+	argument, wanted, current string
+}
+
+func (e *mismatchError) Error() string {
+	remedy := "give the subscription another queue.name, or empty and delete the queue"
+	if e.kind == "exchange" {
+		remedy = "give the message another exchange, or delete this one"
+	}
+	return fmt.Sprintf("%s %q exists with %s = %s, but the routes file needs %s; make the file match, %s",
+		e.kind, e.name, e.argument, e.current, e.wanted, remedy)
+}
+
+func isMismatch(err error) bool {
+	_, ok := errors.AsType[*mismatchError](err)
+	return ok
+}
+
+// inequivalent reads the broker's refusal, whose end a long name may have cut off.
+var inequivalent = regexp.MustCompile(`inequivalent arg '([^']+)'(?:.*: received (.*) but current is (.*))?`)
+
+func reasonOf(err error) string {
+	if refusal, ok := errors.AsType[*amqp091.Error](err); ok {
+		return refusal.Reason
+	}
+	return ""
+}
+
+// plainValue shortens "the value 'quorum' of type 'longstr'" to "'quorum'".
+func plainValue(text string) string {
+	text, _, _ = strings.Cut(strings.TrimPrefix(text, "the value "), " of type ")
+	return cmp.Or(text, "another value")
+}

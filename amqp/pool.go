@@ -1,0 +1,153 @@
+package amqp
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+const (
+	// busy is the number of unconfirmed messages at which another channel is opened.
+	busy = 64
+	// maxInFlight is the most unconfirmed messages on one channel. A whole batch fits.
+	maxInFlight = 1024
+)
+
+// pool holds the publishing channels of one connection. Each exchange has its
+// own, because one missing exchange fails every publish on a channel.
+type pool struct {
+	broker *Broker
+	conn   *connection
+	owners sync.WaitGroup
+
+	mu       sync.Mutex
+	channels map[string][]*channel // by exchange; nil once closed
+}
+
+func newPool(b *Broker, conn *connection) *pool {
+	return &pool{broker: b, conn: conn, channels: map[string][]*channel{}}
+}
+
+func (p *pool) publish(ctx context.Context, exchange string, batch []*wire.Message) []error {
+	c, err := p.acquire(exchange, len(batch))
+	if err != nil {
+		return forAll(batch, err)
+	}
+	verdicts, abandoned := c.publish(ctx, batch)
+	p.release(c, len(batch), abandoned)
+	return verdicts
+}
+
+// acquire reserves room on the exchange's least busy channel, which may still be opening.
+func (p *pool) acquire(exchange string, messages int) (*channel, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.channels == nil {
+		return nil, bridge.ErrUnavailable
+	}
+	open := p.channels[exchange]
+	var c *channel
+	if len(open) > 0 {
+		c = slices.MinFunc(open, func(a, b *channel) int { return a.inFlight - b.inFlight })
+	}
+	if c == nil || c.inFlight > 0 && c.inFlight+messages > busy && len(open) < p.broker.config.Channels {
+		c = newChannel(exchange)
+		p.channels[exchange] = append(open, c)
+		p.owners.Go(func() { p.own(c) })
+	}
+	if c.inFlight+messages > maxInFlight {
+		return nil, bridge.ErrOverloaded
+	}
+	c.inFlight += messages
+	return c, nil
+}
+
+// release gives room back. A channel with an abandoned publish takes no more,
+// since nobody is left to collect that publish's return.
+func (p *pool) release(c *channel, messages int, abandoned bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.inFlight -= messages
+	c.lastUsed = time.Now()
+	if abandoned {
+		p.remove(c)
+	}
+	if c.removed && c.inFlight == 0 {
+		close(c.unused)
+	}
+}
+
+// remove takes a channel out of use. The caller holds mu.
+func (p *pool) remove(c *channel) {
+	c.removed = true
+	if rest := slices.DeleteFunc(p.channels[c.exchange], func(other *channel) bool { return other == c }); len(rest) > 0 {
+		p.channels[c.exchange] = rest
+	} else {
+		delete(p.channels, c.exchange)
+	}
+}
+
+// own opens a channel and closes it when its time has come. Both can hang for as
+// long as an alarm lasts, which is why no publisher does either.
+func (p *pool) own(c *channel) {
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.remove(c)
+	}()
+	closed, err := c.open(p.conn)
+	if err != nil {
+		return
+	}
+	for wait := p.broker.config.IdleTTL; wait > 0; wait = p.removeIfIdle(c) {
+		select {
+		case err := <-closed:
+			p.reportClosed(c, err)
+			return
+		case <-c.unused:
+			c.amqp.Close()
+			return
+		case <-time.After(wait):
+		}
+	}
+	c.amqp.Close()
+}
+
+// removeIfIdle returns how long until the channel could be idle, or 0 if it was and is now removed.
+func (p *pool) removeIfIdle(c *channel) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ttl := p.broker.config.IdleTTL
+	if c.inFlight > 0 {
+		return ttl
+	}
+	left := max(ttl-time.Since(c.lastUsed), 0)
+	if left == 0 {
+		p.remove(c)
+	}
+	return left
+}
+
+func (p *pool) reportClosed(c *channel, err *amqp091.Error) {
+	if err == nil || p.conn.IsClosed() {
+		return
+	}
+	p.broker.log.Warn("the broker closed a publishing channel", "exchange", c.exchange, "error", err)
+	if isNotFound(err) {
+		p.broker.Repair()
+	}
+}
+
+// close waits for the owners, which the closed connection has woken.
+func (p *pool) close() {
+	p.mu.Lock()
+	p.channels = nil
+	p.mu.Unlock()
+	p.owners.Wait()
+}

@@ -1,0 +1,99 @@
+package amqp
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/topology"
+)
+
+// layout is how a plan turned out on the broker.
+type layout struct {
+	// fault says what is not in place.
+	fault error
+	// held are the exchanges on which a message could be confirmed and yet miss a subscription.
+	held []string
+	// tiers gives the exchange that stands for each [topology.Subscription.ExactTier].
+	tiers map[string]string
+}
+
+func (l *layout) resolve(exchange string) string { return cmp.Or(l.tiers[exchange], exchange) }
+
+// apply declares or verifies a plan. It goes on past a failure, so that one broken
+// queue stops only what depends on it. It calls hold before it creates an
+// exchange, which has no bindings at first.
+func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(exchange string)) layout {
+	d := &declarer{conn: s.consuming, passive: mode == config.Verify}
+	defer d.close()
+	result := layout{tiers: map[string]string{}}
+	var faults []error
+
+	for _, exchange := range plan.Exchanges {
+		if d.findExchange(exchange.Name) != nil {
+			hold(exchange.Name)
+		}
+		if err := d.exchange(exchange); err != nil {
+			faults, result.held = append(faults, err), append(result.held, exchange.Name)
+		}
+	}
+	for _, sub := range plan.Subscriptions {
+		if err := d.boundQueue(sub); err != nil {
+			faults = append(faults, err)
+			for _, binding := range sub.Bindings {
+				result.held = append(result.held, binding.Exchange)
+			}
+			continue
+		}
+		faults = append(faults, d.inlet(sub.Main()), d.fedQueue(sub.DeadLetters()))
+		for i := range sub.Tiers {
+			tier, err := d.tier(sub, i)
+			faults, result.tiers[sub.ExactTier(i).Inlet] = append(faults, err), tier.Inlet
+		}
+	}
+	result.fault = errors.Join(faults...)
+	return result
+}
+
+func (d *declarer) boundQueue(sub topology.Subscription) error {
+	if err := d.queue(sub.Main()); err != nil {
+		return err
+	}
+	for _, binding := range sub.Bindings {
+		if err := d.bind(sub.Queue, binding); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *declarer) fedQueue(q topology.Queue) error {
+	if err := d.queue(q); err != nil {
+		return err
+	}
+	return d.inlet(q)
+}
+
+func (d *declarer) inlet(q topology.Queue) error {
+	if q.Inlet == "" {
+		return nil
+	}
+	if err := d.exchange(topology.Exchange{Name: q.Inlet, Type: topology.Fanout}); err != nil {
+		return err
+	}
+	return d.bind(q.Name, topology.Binding{Exchange: q.Inlet})
+}
+
+// tier returns the queue that serves as a subscription's i-th tier.
+func (d *declarer) tier(sub topology.Subscription, i int) (topology.Queue, error) {
+	plain, exact := sub.Tier(i), sub.ExactTier(i)
+	// Verifying cannot see a delay, so it prefers the name that states one.
+	if d.passive && d.fedQueue(exact) == nil {
+		return exact, nil
+	}
+	err := d.fedQueue(plain)
+	if mismatch, ok := errors.AsType[*mismatchError](err); ok && mismatch.argument == topology.ArgDelay {
+		return exact, d.fedQueue(exact)
+	}
+	return plain, err
+}

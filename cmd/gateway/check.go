@@ -1,0 +1,55 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hopgate/hopgate/internal/config"
+)
+
+type checkReport struct {
+	OK       bool          `json:"ok"`
+	Faults   config.Faults `json:"faults"`
+	Warnings config.Faults `json:"warnings"`
+}
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "check",
+		Short:   "Validate the routes file",
+		Long:    "Load the routes file as \"serve\" would, without connecting to anything. Exit with 1 if it has a fault.",
+		Example: "  gateway check --no-secrets",
+		Args:    cobra.NoArgs,
+	}
+	file, asJSON := addRoutesFlags(cmd), addJSONFlag(cmd)
+	noSecrets := cmd.Flags().Bool("no-secrets", false, "pass over unset variables and missing secret files, as in CI")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		options := file.options()
+		options.StandIns = *noSecrets
+		routes, err := config.Load(file.path, options)
+		faults, hasFaults := errors.AsType[config.Faults](err)
+		switch {
+		case hasFaults && *asJSON:
+			return errors.Join(err, printJSON(cmd, checkReport{Faults: faults, Warnings: config.Faults{}}))
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(cmd, checkReport{OK: true, Faults: config.Faults{}, Warnings: append(config.Faults{}, routes.Warnings...)})
+		}
+		for _, warning := range routes.Warnings {
+			cmd.PrintErrln("warning:", warning)
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %s, %s\n", file.path, count(len(routes.Messages), "message"), count(len(routes.Subscriptions), "subscription"))
+		return nil
+	}
+	return cmd
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,62 @@
+// Command gateway is Hopgate: HTTP in, RabbitMQ in the middle, webhooks out.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hopgate/hopgate/internal/config"
+)
+
+// The exit codes besides 0.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	log.SetOutput(io.Discard) // net/http writes stray bytes of responses there
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+
+	understood := false
+	root := &cobra.Command{
+		Use:   "gateway",
+		Short: "Publish to RabbitMQ over HTTP, and receive deliveries as webhooks",
+		Example: `  gateway dev      try it, with nothing installed
+  gateway init     write a routes.yaml to start from
+  gateway serve    run it on RabbitMQ`,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRun:  func(*cobra.Command, []string) { understood = true },
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddCommand(serveCommand(), devCommand(), checkCommand(), initCommand(), keygenCommand(), listenCommand(), versionCommand())
+
+	command, err := root.ExecuteContextC(ctx)
+	faults, hasFaults := errors.AsType[config.Faults](err)
+	switch {
+	case err == nil:
+		return 0
+	case !understood:
+		fmt.Fprintf(os.Stderr, "gateway: %v\nSee \"%s --help\".\n", err, command.CommandPath())
+		return exitUsage
+	case hasFaults:
+		fmt.Fprintln(os.Stderr, faults)
+	default:
+		fmt.Fprintln(os.Stderr, "gateway:", err)
+	}
+	return exitFailure
+}

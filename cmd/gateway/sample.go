@@ -1,0 +1,64 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/keygen"
+)
+
+// sampleCurl returns the command that publishes a sample to a gateway's URL.
+// Where the routes have clients it adds one, so that no real token is printed.
+func sampleCurl(routes *config.Routes) func(url string) string {
+	message := sampleMessage(routes)
+	var options []string
+	if routes.Server.TLS != nil {
+		options = append(options, "--insecure")
+	}
+	if len(routes.Clients) > 0 {
+		token := keygen.Token()
+		routes.AddClient("gateway dev", token)
+		options = append(options, "-H "+shellQuote("Authorization: Bearer "+token))
+	}
+	body := map[string]any{"hello": "world"}
+	for _, ref := range message.RoutingKey.Refs() {
+		if name := ref.Header(); name != "" {
+			options = append(options, "-H "+shellQuote(name+": sample"))
+		} else {
+			setSample(body, ref.BodyKeys())
+		}
+	}
+	encoded, _ := json.Marshal(body) // maps and strings cannot fail
+	options = append(options, "-d "+shellQuote(string(encoded)))
+	return func(url string) string {
+		return fmt.Sprintf("curl %s/publish/%s %s", url, message.Name, strings.Join(options, " "))
+	}
+}
+
+// sampleMessage prefers a message that is sure to be delivered.
+func sampleMessage(routes *config.Routes) *config.Message {
+	var sample *config.Message
+	for _, message := range config.Sorted(routes.Messages) {
+		if sample == nil || message.AlwaysBound && !sample.AlwaysBound {
+			sample = message
+		}
+	}
+	return sample
+}
+
+func setSample(object map[string]any, keys []string) {
+	if len(keys) == 1 {
+		object[keys[0]] = "sample"
+		return
+	}
+	inner, ok := object[keys[0]].(map[string]any)
+	if !ok {
+		inner = map[string]any{}
+		object[keys[0]] = inner
+	}
+	setSample(inner, keys[1:])
+}
+
+func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -1,0 +1,84 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/hopgate/hopgate/internal/problem"
+)
+
+// handler answers a request, or returns an error for [api.handle] to answer with.
+type handler func(http.ResponseWriter, *http.Request) error
+
+var statuses = map[problem.Code]int{
+	problem.InvalidJSON:         http.StatusBadRequest,
+	problem.InvalidHeader:       http.StatusBadRequest,
+	problem.InvalidBody:         http.StatusBadRequest,
+	problem.Unauthorized:        http.StatusUnauthorized,
+	problem.Forbidden:           http.StatusForbidden,
+	problem.NotFound:            http.StatusNotFound,
+	problem.UnknownMessage:      http.StatusNotFound,
+	problem.MethodNotAllowed:    http.StatusMethodNotAllowed,
+	problem.TooLarge:            http.StatusRequestEntityTooLarge,
+	problem.UnsupportedEncoding: http.StatusUnsupportedMediaType,
+	problem.MissingField:        http.StatusUnprocessableEntity,
+	problem.InvalidField:        http.StatusUnprocessableEntity,
+	problem.Internal:            http.StatusInternalServerError,
+	problem.BrokerUnavailable:   http.StatusServiceUnavailable,
+	problem.BrokerBlocked:       http.StatusServiceUnavailable,
+	problem.BrokerRejected:      http.StatusServiceUnavailable,
+	problem.Unroutable:          http.StatusServiceUnavailable,
+	problem.Overloaded:          http.StatusServiceUnavailable,
+	problem.NotReady:            http.StatusServiceUnavailable,
+	problem.OutcomeUnknown:      http.StatusGatewayTimeout,
+}
+
+// document is an RFC 9457 problem document.
+type document struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	*problem.Error
+}
+
+// handle is the one place where an error becomes a response.
+func (a *api) handle(h handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		err := h(w, r)
+		if err == nil {
+			return
+		}
+		doc := a.document(err)
+		switch doc.Status {
+		case http.StatusUnauthorized:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		case http.StatusServiceUnavailable:
+			w.Header().Set("Retry-After", "1")
+		}
+		a.log.Debug("refused a request", "code", doc.Code)
+		write(w, doc.Status, "application/problem+json", doc)
+	}
+}
+
+func (a *api) document(err error) document {
+	failure, ok := errors.AsType[*problem.Error](err)
+	if !ok {
+		a.log.Error("a request failed", "error", err)
+		failure = problem.New(problem.Internal, "the gateway failed; its log says why")
+	}
+	status := statuses[failure.Code]
+	return document{http.StatusText(status), status, failure}
+}
+
+func respond(w http.ResponseWriter, status int, body any) error {
+	write(w, status, "application/json", body)
+	return nil
+}
+
+func write(w http.ResponseWriter, status int, contentType string, body any) {
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body) // a caller that has left needs no answer
+}

@@ -1,0 +1,55 @@
+package app
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/config"
+)
+
+// Listen binds an address, with TLS unless secure is nil. It also returns the URL
+// by which this machine reaches it.
+func Listen(address config.Address, secure *tls.Config) (net.Listener, string, error) {
+	listener, err := net.Listen("tcp", string(address))
+	if err != nil {
+		return nil, "", err
+	}
+	host := listener.Addr().String()
+	if bound, ok := listener.Addr().(*net.TCPAddr); ok && bound.IP.IsUnspecified() {
+		host = fmt.Sprintf("127.0.0.1:%d", bound.Port)
+	}
+	if secure != nil {
+		return tls.NewListener(listener, secure), "https://" + host, nil
+	}
+	return listener, "http://" + host, nil
+}
+
+// Serve answers requests until ctx ends, then gives those under way the drain to finish.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, drain time.Duration, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(listener) }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-ctx.Done():
+	}
+	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), drain)
+	defer cancel()
+	if server.Shutdown(deadline) != nil {
+		server.Close()
+	}
+	<-stopped
+	return nil
+}

@@ -1,0 +1,28 @@
+// Package backoff spaces out repeated tries.
+package backoff
+
+import "time"
+
+// Doubling is a wait that starts at First and doubles up to Max.
+type Doubling struct{ First, Max time.Duration }
+
+// Delay is the wait after so many earlier waits.
+func (d Doubling) Delay(waits int) time.Duration {
+	delay := d.First
+	for range waits {
+		if delay *= 2; delay >= d.Max {
+			return d.Max
+		}
+	}
+	return delay
+}
+
+// Sleep waits for delay, and reports false if cancel is closed first.
+func Sleep(cancel <-chan struct{}, delay time.Duration) bool {
+	select {
+	case <-cancel:
+		return false
+	case <-time.After(delay):
+		return true
+	}
+}

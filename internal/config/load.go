@@ -1,0 +1,81 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"reflect"
+)
+
+// DevReceiver is where the example's webhooks go, and where "gateway dev" prints them.
+const DevReceiver = "127.0.0.1:9000"
+
+// Options are a load's inputs besides the file.
+type Options struct {
+	// Environ is the environment, as [os.Environ] returns it.
+	Environ []string
+	// Flags overrides settings by key, such as "server.listen".
+	Flags map[string]Override
+	// StandIns puts throwaway values in place of unset variables and missing secret files.
+	StandIns bool
+}
+
+// Load reads a routes file and the files around it. If they have mistakes, the
+// error is a [Faults].
+func Load(path string, options Options) (*Routes, error) {
+	text, err := readText(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf(`%w; "gateway init" writes a starter, and -c names another file`, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text, options)
+}
+
+// Parse is [Load] for a file whose text is already at hand.
+func Parse(path, text string, options Options) (*Routes, error) {
+	l := &loader{options: options, dir: filepath.Dir(path)}
+	l.readVariables()
+	root := l.parse(path, text)
+	if root == nil {
+		return nil, l.faults.sorted()
+	}
+	if err := l.override(root); err != nil {
+		return nil, err
+	}
+
+	routes := &Routes{}
+	l.decode(root, reflect.ValueOf(routes).Elem(), "")
+	l.resolveServer(routes)
+	l.resolveBroker(&routes.Broker)
+	l.resolveDomains(routes)
+	l.resolveMessages(routes)
+	l.resolveClients(routes)
+	l.resolveSubscriptions(routes, l.resolvePolicies(routes))
+
+	if len(l.faults) > 0 {
+		return nil, l.faults.sorted()
+	}
+	routes.Warnings = l.warnings.sorted()
+	return routes, nil
+}
+
+// loader is the state of one load.
+type loader struct {
+	options   Options
+	dir       string
+	variables map[string]string
+	faults    Faults
+	warnings  Faults
+}
+
+// fault reports a mistake at n, unless that value has been reported already or
+// is a stand-in, about which nothing can be said.
+func (l *loader) fault(n *node, format string, args ...any) {
+	if !n.faulty && !n.standIn {
+		l.faults.add(n.at, format, args...)
+	}
+	n.faulty = true
+}

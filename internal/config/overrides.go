@@ -1,0 +1,108 @@
+package config
+
+import (
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/providers/env/v2"
+	"github.com/knadh/koanf/v2"
+)
+
+const variablePrefix = "GATEWAY_"
+
+// overridable are the sections that differ between deployments of one routes file.
+var overridable = []string{"server", "broker"}
+
+// Override is a setting that comes from outside the file.
+type Override struct {
+	Source string // the variable or the flag, for messages
+	Value  string
+}
+
+// override lays GATEWAY_* variables, and then flags, over the file.
+func (l *loader) override(root *node) error {
+	settings := settingsByVariable()
+	layers := koanf.New(".")
+	flags := map[string]any{}
+	for key, flag := range l.options.Flags {
+		flags[key] = flag
+	}
+	err := errors.Join(
+		layers.Load(env.Provider(".", env.Opt{
+			Prefix:      variablePrefix,
+			EnvironFunc: l.environ,
+			TransformFunc: func(name, value string) (string, any) {
+				if settings[name].key == "" {
+					l.warnOfUnknown(name, settings)
+				}
+				return settings[name].key, Override{name, value}
+			},
+		}), nil),
+		layers.Load(confmap.Provider(flags, "."), nil),
+	)
+	for _, setting := range Sorted(settings) {
+		if override, ok := layers.Get(setting.key).(Override); ok {
+			root.set(strings.Split(setting.key, "."), override.node(setting.isList))
+		}
+	}
+	return err
+}
+
+// environ lists the variables that have a value.
+func (l *loader) environ() []string {
+	var pairs []string
+	for name, value := range l.variables {
+		if value != "" {
+			pairs = append(pairs, name+"="+value)
+		}
+	}
+	return pairs
+}
+
+// warnOfUnknown does not refuse, because Kubernetes sets variables such as
+// GATEWAY_BROKER_PORT for every service of that name.
+func (l *loader) warnOfUnknown(name string, settings map[string]setting) {
+	section, _, _ := strings.Cut(strings.TrimPrefix(name, variablePrefix), "_")
+	if slices.Contains(overridable, strings.ToLower(section)) {
+		l.warnings.add(position{source: name}, "this variable sets nothing%s", didYouMean(name, maps.Keys(settings)))
+	}
+}
+
+func (o Override) node(isList bool) *node {
+	n := &node{at: position{source: o.Source}, shape: scalar, text: strings.TrimSpace(o.Value), verbatim: true}
+	if isList {
+		n.shape = list
+		for item := range strings.SplitSeq(o.Value, ",") {
+			n.children = append(n.children, Override{o.Source, item}.node(false))
+		}
+	}
+	return n
+}
+
+type setting struct {
+	key    string // such as broker.dial_timeout
+	isList bool
+}
+
+func settingsByVariable() map[string]setting {
+	settings := map[string]setting{}
+	var walk func(key string, t reflect.Type)
+	walk = func(key string, t reflect.Type) {
+		if t.Kind() != reflect.Struct {
+			name := variablePrefix + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
+			settings[name] = setting{key, t.Kind() == reflect.Slice}
+			return
+		}
+		for child, field := range keysOf(t) {
+			walk(key+"."+child, field.Type)
+		}
+	}
+	for _, section := range overridable {
+		walk(section, keysOf(reflect.TypeFor[Routes]())[section].Type)
+	}
+	return settings
+}

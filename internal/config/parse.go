@@ -1,0 +1,155 @@
+package config
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The limits on a file, counted after aliases are expanded.
+const (
+	maxNodes = 500_000
+	maxDepth = 32
+)
+
+// parse turns YAML into nodes. It returns nil if the text is beyond use.
+func (l *loader) parse(source, text string) *node {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var document *yaml.Node
+	for {
+		var next yaml.Node
+		err := decoder.Decode(&next)
+		switch {
+		case errors.Is(err, io.EOF) && document == nil:
+			l.faults.add(position{source: source}, "the file is empty")
+			return nil
+		case errors.Is(err, io.EOF):
+			return l.convert(source, document)
+		case err != nil:
+			l.faults = append(l.faults, syntaxFault(source, text, err))
+			return nil
+		case next.Content[0].Tag == "!!null": // a stray "---"
+		case document != nil:
+			l.faults.add(position{source: source, line: next.Line}, `a second YAML document starts here; remove the "---"`)
+			return nil
+		default:
+			document = next.Content[0]
+		}
+	}
+}
+
+func (l *loader) convert(source string, document *yaml.Node) *node {
+	c := converter{source: source, faults: &l.faults}
+	root := c.node(document, nil, 0)
+	if c.nodes > maxNodes {
+		l.faults.add(position{source: source}, "the file has over %d values or %d levels once its aliases are expanded", maxNodes, maxDepth)
+		return nil
+	}
+	return root
+}
+
+// converter expands aliases and merge keys, within the limits.
+type converter struct {
+	source string
+	faults *Faults
+	nodes  int
+}
+
+func (c *converter) node(y *yaml.Node, key *node, depth int) *node {
+	n := &node{at: position{c.source, y.Line, y.Column}, key: key}
+	if depth > maxDepth {
+		c.nodes = maxNodes
+	}
+	if c.nodes++; c.nodes > maxNodes {
+		return n
+	}
+	switch {
+	case y.Kind == yaml.AliasNode:
+		return c.node(y.Alias, key, depth+1)
+	case y.Kind == yaml.SequenceNode:
+		n.shape = list
+		for _, item := range y.Content {
+			n.children = append(n.children, c.node(item, key, depth+1))
+		}
+	case y.Kind == yaml.MappingNode:
+		n.shape, n.children = mapping, c.entries(y, depth+1)
+	case y.Tag != "!!null":
+		n.shape, n.text = scalar, y.Value
+	}
+	return n
+}
+
+func (c *converter) entries(y *yaml.Node, depth int) []*node {
+	var own, merged []*node
+	taken := map[string]bool{}
+	for pair := range slices.Chunk(y.Content, 2) {
+		key := c.node(pair[0], nil, depth)
+		value := c.node(pair[1], key, depth)
+		if pair[0].Tag != "!!merge" {
+			own, taken[key.text] = append(own, value), true
+			continue
+		}
+		sources := []*node{value}
+		if value.shape == list {
+			sources = value.children
+		}
+		for _, source := range sources {
+			if source.shape != mapping {
+				c.faults.add(key.at, "<< takes a mapping or a list of mappings")
+				continue
+			}
+			merged = append(merged, source.children...)
+		}
+	}
+	for _, value := range merged {
+		if !taken[value.key.text] {
+			own, taken[value.key.text] = append(own, value), true
+		}
+	}
+	return own
+}
+
+var (
+	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	// harmless matches quoted text and comments, in which no trap can be.
+	harmless = regexp.MustCompile(`"[^"]*"|'[^']*'|(^|\s)#(\s.*)?$`)
+
+	// traps are the places where YAML's own syntax gets in the way.
+	traps = []struct {
+		pattern *regexp.Regexp
+		advice  string
+	}{
+		{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+		{regexp.MustCompile(`([\[,]|[:-]\s)\s*\*(\W|$)`), `put quotes around a value that starts with "*"`},
+		{regexp.MustCompile(`(^|\s)[\[{].*\$\{`), `put quotes around "${...}" inside [ ] or { }`},
+		{regexp.MustCompile(`[\[,]\s*#`), `put quotes around a value that starts with "#"`},
+		{regexp.MustCompile(`:\s+\{[^:]*\}\S`), `put quotes around a value that starts with "{"`},
+	}
+)
+
+// syntaxFault explains a parser's error. The parser names the line where the
+// enclosing block began, so the cause is looked for from there on.
+func syntaxFault(source, text string, err error) Fault {
+	fault := Fault{position{source: source}, err.Error()}
+	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
+		fault.at.line, _ = strconv.Atoi(match[1])
+		fault.message = "not valid YAML: " + match[2]
+	}
+	for i, line := range strings.Split(text, "\n") {
+		if i+1 < fault.at.line {
+			continue
+		}
+		line = harmless.ReplaceAllString(line, "")
+		for _, trap := range traps {
+			if trap.pattern.MatchString(line) {
+				return Fault{position{source: source, line: i + 1}, fault.message + "; " + trap.advice}
+			}
+		}
+	}
+	return fault
+}

@@ -1,0 +1,147 @@
+// Package config loads routes.yaml into one immutable value, or reports every
+// fault in it with its line.
+//
+// The struct tags are the file's grammar: yaml names a key, and default, min,
+// max and required constrain it. Fields without a yaml tag are derived.
+package config
+
+import (
+	"crypto/tls"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/field"
+	"github.com/hopgate/hopgate/internal/frame"
+	"github.com/hopgate/hopgate/internal/signature"
+	"github.com/hopgate/hopgate/internal/topology"
+	"github.com/hopgate/hopgate/policies"
+)
+
+// Routes is a loaded routes file.
+type Routes struct {
+	section
+	Version       int                              `yaml:"version" default:"1" min:"1" max:"1"`
+	Service       Name                             `yaml:"service" default:"gateway"`
+	Server        Server                           `yaml:"server"`
+	Broker        Broker                           `yaml:"broker"`
+	Clients       map[Name]*Client                 `yaml:"clients"`
+	Encryption    map[Name]*Domain                 `yaml:"encryption"`
+	Messages      map[Name]*Message                `yaml:"messages" required:"true"`
+	Subscriptions map[Name]*Subscription           `yaml:"subscriptions"`
+	Policies      map[Name]*layer[policies.Policy] `yaml:"policies"`
+
+	// Warnings are oddities that do not stop the gateway.
+	Warnings Faults
+}
+
+// Server is the listener for publishers.
+type Server struct {
+	section
+	Listen    Address       `yaml:"listen" default:"127.0.0.1:8080"`
+	Anonymous bool          `yaml:"anonymous" default:"false"`
+	TLSFiles  ServerTLS     `yaml:"tls"`
+	Drain     time.Duration `yaml:"drain" default:"30s" min:"0s"`
+
+	TLS *tls.Config // nil for plain HTTP
+}
+
+// Broker says how to reach RabbitMQ and how to publish to it.
+type Broker struct {
+	section
+	URLs            []BrokerURL   `yaml:"url" required:"true"`
+	TLSFiles        ClientTLS     `yaml:"tls"`
+	Topology        TopologyMode  `yaml:"topology" default:"declare"`
+	Heartbeat       time.Duration `yaml:"heartbeat" default:"10s" min:"1s" max:"1h"`
+	DialTimeout     time.Duration `yaml:"dial_timeout" default:"10s" min:"1ms"`
+	Channels        int           `yaml:"channels" default:"4" min:"1" max:"64"`
+	IdleTTL         time.Duration `yaml:"idle_ttl" default:"5m" min:"10ms"`
+	ConfirmTimeout  time.Duration `yaml:"confirm_timeout" default:"5s" min:"1ms"`
+	PublishAttempts int           `yaml:"publish_attempts" default:"5" min:"1" max:"100"`
+
+	TLS *tls.Config // nil for the system's defaults
+}
+
+// Client is a publisher with a bearer token.
+type Client struct {
+	section
+	Tokens  []Token `yaml:"token" required:"true"`
+	Publish []Glob  `yaml:"publish" required:"true"`
+
+	Name     Name
+	Messages map[Name]bool // those that Publish covers
+}
+
+// Domain is a set of keys that messages are encrypted with.
+type Domain struct {
+	section
+	Active KID                  `yaml:"active"`
+	Keys   map[KID]SymmetricKey `yaml:"keys" required:"true"`
+	AAD    string               `yaml:"aad"`
+
+	Keyring frame.Keyring
+}
+
+// Message is one kind of event.
+type Message struct {
+	section
+	Encryption       Name                  `yaml:"encryption" required:"true"`
+	EncryptionReason string                `yaml:"encryption_reason"`
+	Exchange         Short                 `yaml:"exchange"`
+	ExchangeType     topology.ExchangeType `yaml:"exchange_type" default:"topic"`
+	RoutingKey       field.Template        `yaml:"routing_key"`
+	Type             Short                 `yaml:"type"`
+	Content          Content               `yaml:"content" default:"json"`
+	Mandatory        bool                  `yaml:"mandatory"`
+	Timeout          time.Duration         `yaml:"timeout" default:"15s" min:"1ms" max:"10m"`
+	// The largest size leaves room for a frame under RabbitMQ 4's limit of 16 MiB.
+	MaxSize Size `yaml:"max_size" default:"1MiB" min:"1B" max:"15MiB"`
+
+	Name    Name
+	Keyring frame.Keyring // nil for plaintext
+	// AlwaysBound says that a subscription in this file takes every routing key.
+	AlwaysBound bool
+}
+
+// Subscription is a queue and the webhook that its messages go to.
+type Subscription struct {
+	section
+	Globs       []Glob                     `yaml:"messages" required:"true"`
+	Bind        []BindingKey               `yaml:"bind"`
+	URL         WebhookURL                 `yaml:"url" required:"true"`
+	Secrets     []signature.Secret         `yaml:"secret"`
+	Headers     map[HeaderName]HeaderValue `yaml:"headers"`
+	PolicyName  Name                       `yaml:"policy" default:"default"`
+	Concurrency int                        `yaml:"concurrency" default:"16" min:"1" max:"4096"`
+	Prefetch    int                        `yaml:"prefetch" min:"1" max:"65535"`
+	Queue       Queue                      `yaml:"queue"`
+
+	Name     Name
+	Messages []*Message
+	Policy   *policies.Policy
+	Topology topology.Subscription
+}
+
+// Queue is a subscription's main queue.
+type Queue struct {
+	section
+	Name Name               `yaml:"name"`
+	Type topology.QueueType `yaml:"type" default:"quorum"`
+}
+
+// InMemory reports whether the broker is memory://.
+func (b *Broker) InMemory() bool { return len(b.URLs) > 0 && b.URLs[0].Scheme() == "memory" }
+
+// Plan lists what must exist on the broker.
+func (r *Routes) Plan() topology.Plan {
+	var plan topology.Plan
+	listed := map[Short]bool{}
+	for _, message := range Sorted(r.Messages) {
+		if !listed[message.Exchange] {
+			listed[message.Exchange] = true
+			plan.Exchanges = append(plan.Exchanges, topology.Exchange{Name: string(message.Exchange), Type: message.ExchangeType})
+		}
+	}
+	for _, subscription := range Sorted(r.Subscriptions) {
+		plan.Subscriptions = append(plan.Subscriptions, subscription.Topology)
+	}
+	return plan
+}

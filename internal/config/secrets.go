@@ -1,0 +1,112 @@
+package config
+
+import (
+	"encoding/base64"
+	"errors"
+	"net/url"
+	"regexp"
+	"slices"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/hopgate/hopgate/internal/frame"
+)
+
+// secret holds a value that printing, logging and encoding do not show.
+type secret[T any] struct{ value T }
+
+func (secret[T]) String() string   { return "[secret]" }
+func (secret[T]) GoString() string { return "[secret]" }
+
+// Reveal returns the value, for the one place that uses it.
+func (s secret[T]) Reveal() T { return s.value }
+
+// Token is a bearer token.
+type Token struct{ secret[string] }
+
+var tokenSyntax = regexp.MustCompile(`^[!-~]+$`)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (t *Token) UnmarshalText(text []byte) error {
+	if !tokenSyntax.Match(text) {
+		return errors.New(`must not be empty, and must be ASCII without spaces; "gateway keygen token" makes one`)
+	}
+	t.value = string(text)
+	return nil
+}
+
+// SymmetricKey is a key of a symmetric domain.
+type SymmetricKey struct{ secret[frame.Key] }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (k *SymmetricKey) UnmarshalText(text []byte) error {
+	key, err := base64.StdEncoding.DecodeString(string(text))
+	if err != nil || len(key) != len(k.value) {
+		return errors.New(`must be 32 bytes in base64; "gateway keygen symmetric" makes a key`)
+	}
+	k.value = frame.Key(key)
+	return nil
+}
+
+// HeaderValue is the value of a header that the user adds to webhook calls.
+type HeaderValue struct{ secret[string] }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (h *HeaderValue) UnmarshalText(text []byte) error {
+	h.value = string(text)
+	if h.value == "" || !httpguts.ValidHeaderFieldValue(h.value) {
+		return errors.New("must be one line of text, and not empty")
+	}
+	return nil
+}
+
+// secretURL shows only its scheme and host. Paths and queries hold secrets as
+// often as passwords do.
+type secretURL struct{ secret[url.URL] }
+
+func (u secretURL) String() string { return u.value.Scheme + "://" + u.value.Host }
+
+// Scheme is in lower case.
+func (u secretURL) Scheme() string { return u.value.Scheme }
+
+func (u *secretURL) parse(text []byte, schemes ...string) bool {
+	parsed, err := url.Parse(string(text))
+	if err != nil || !slices.Contains(schemes, parsed.Scheme) {
+		return false
+	}
+	u.value = *parsed
+	return parsed.Hostname() != "" || parsed.Scheme == "memory"
+}
+
+// WebhookURL is where deliveries go.
+type WebhookURL struct{ secretURL }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (u *WebhookURL) UnmarshalText(text []byte) error {
+	if !u.parse(text, "http", "https") {
+		return errors.New("must be a URL that starts with http:// or https://")
+	}
+	return nil
+}
+
+// OnHost returns the same URL on another host.
+func (u WebhookURL) OnHost(host string) WebhookURL {
+	u.value.Host = host
+	return u
+}
+
+// BrokerURL is the address of one broker node.
+type BrokerURL struct{ secretURL }
+
+// misplacedPassword finds the end of a password that an unescaped "/", "?" or "#"
+// cut in two. Its beginning would then be shown as the host.
+var misplacedPassword = regexp.MustCompile(`://[^/?#]*[/?#].*@`)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (u *BrokerURL) UnmarshalText(text []byte) error {
+	if !u.parse(text, "amqp", "amqps", "memory") || misplacedPassword.Match(text) {
+		u.value = url.URL{}
+		return errors.New("must be amqp://user:password@host:5672/vhost, amqps://... or memory://, with special characters percent-encoded")
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hopgate/hopgate/internal/topology"
+	"github.com/hopgate/hopgate/policies"
+)
+
+func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.Policy) {
+	byExchange := map[Short][]*Message{}
+	for _, message := range Sorted(routes.Messages) {
+		byExchange[message.Exchange] = append(byExchange[message.Exchange], message)
+	}
+	for name, sub := range Sorted(routes.Subscriptions) {
+		sub.Name = name
+		sub.Messages = l.matchMessages(routes, sub.Globs, sub.at("messages"))
+		sub.Prefetch = cmp.Or(sub.Prefetch, 4*sub.Concurrency)
+		if sub.Prefetch < sub.Concurrency && !sub.faulty("concurrency") {
+			l.fault(sub.at("prefetch"), "prefetch must be at least concurrency, which is %d", sub.Concurrency)
+		}
+		if sub.Policy = known[sub.PolicyName]; sub.Policy == nil {
+			at := sub.at("policy")
+			l.fault(at, "unknown policy %s%s", at.quoted(), didYouMean(string(sub.PolicyName), maps.Keys(known)))
+			sub.Policy = known[defaultPolicy]
+		}
+
+		sub.Topology = topology.Subscription{Queue: string(cmp.Or(sub.Queue.Name, name)), Type: sub.Queue.Type, Bindings: l.bindings(sub)}
+		if sub.Policy.MaxAttempts > 1 {
+			sub.Topology.Tiers = sub.Policy.Tiers
+		}
+		l.checkBindings(sub, byExchange)
+	}
+	for _, message := range routes.Messages {
+		if !message.has("mandatory") {
+			message.Mandatory = message.AlwaysBound
+		}
+	}
+	l.checkQueueNames(routes)
+}
+
+func (l *loader) bindings(sub *Subscription) []topology.Binding {
+	var bindings []topology.Binding
+	for _, message := range sub.Messages {
+		keys := sub.Bind
+		if keys == nil {
+			keys = []BindingKey{BindingKey(message.RoutingKey.Binding())}
+			if message.ExchangeType == topology.Direct && len(message.RoutingKey.Refs()) > 0 {
+				l.fault(sub.at("bind"), `message %q has placeholders on a direct exchange, which knows no wildcards; list the keys under "bind"`, message.Name)
+			}
+		}
+		for _, key := range keys {
+			bindings = append(bindings, topology.Binding{Exchange: string(message.Exchange), Key: string(key)})
+		}
+	}
+	slices.SortFunc(bindings, func(a, b topology.Binding) int {
+		return cmp.Or(cmp.Compare(a.Exchange, b.Exchange), cmp.Compare(a.Key, b.Key))
+	})
+	return slices.Compact(bindings)
+}
+
+// checkBindings compares what the bindings catch with what the subscription lists.
+func (l *loader) checkBindings(sub *Subscription, byExchange map[Short][]*Message) {
+	if sub.faulty("bind", "messages") {
+		return
+	}
+	at := sub.at("bind", "messages")
+	reached := map[*Message]bool{}
+	for _, message := range sub.Messages {
+		reached[message] = false
+	}
+	for _, binding := range sub.Topology.Bindings {
+		for _, message := range byExchange[Short(binding.Exchange)] {
+			keys := message.RoutingKey.Keys()
+			if message.faulty("routing_key", "exchange", "exchange_type") || !message.ExchangeType.RoutesAny(binding.Key, keys) {
+				continue
+			}
+			if _, listed := reached[message]; !listed {
+				l.fault(at, "the binding %q on exchange %q also catches message %q; list it under messages, or narrow the binding", binding.Key, binding.Exchange, message.Name)
+				continue
+			}
+			reached[message] = true
+			message.AlwaysBound = message.AlwaysBound || message.ExchangeType.RoutesAll(binding.Key, keys)
+		}
+	}
+	for message, ok := range reached {
+		if !ok { // no fault, since another program may publish it with other keys
+			l.warnings.add(at.at, "bind matches no routing key that this gateway gives to message %q", message.Name)
+		}
+	}
+}
+
+// derivedName matches what a subscription names after its queue.
+var derivedName = regexp.MustCompile(`^(.+)\.(dlq|dlx|retry\.return|retry\.\d+(\.\d+)?)$`)
+
+// checkQueueNames makes sure that no two things share a name on the broker.
+func (l *loader) checkQueueNames(routes *Routes) {
+	owners := map[string]Name{}
+	for name, sub := range Sorted(routes.Subscriptions) {
+		queue, at := sub.Topology.Queue, sub.Queue.at("name")
+		if owner, taken := owners[queue]; taken {
+			l.fault(at, "subscription %q already uses queue %q; each subscription needs its own", owner, queue)
+		}
+		if strings.HasPrefix(queue, "amq.") {
+			l.fault(at, `the broker keeps queue names that start with "amq." for itself`)
+		}
+		owners[queue] = name
+	}
+	checkFree := func(name string, at *node) {
+		if match := derivedName.FindStringSubmatch(name); match != nil && owners[match[1]] != "" {
+			l.fault(at, "subscription %q needs the name %q for its retries or dead letters", owners[match[1]], name)
+		}
+	}
+	for _, sub := range routes.Subscriptions {
+		checkFree(sub.Topology.Queue, sub.Queue.at("name"))
+	}
+	for _, message := range routes.Messages {
+		checkFree(string(message.Exchange), message.at("exchange"))
+	}
+}

@@ -1,0 +1,77 @@
+package field
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/topology"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// Template is a routing key in which whole segments may be placeholders, as in
+// order.{body.region}.
+type Template struct {
+	literals []string // around and between the refs
+	refs     []Ref
+}
+
+// Literal returns the template of a fixed routing key.
+func Literal(key string) Template { return Template{literals: []string{key}} }
+
+var placeholder = regexp.MustCompile(`\{([^{}]*)\}`)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (t *Template) UnmarshalText(text []byte) error {
+	parsed := Template{literals: placeholder.Split(string(text), -1)}
+	for _, match := range placeholder.FindAllSubmatch(text, -1) {
+		var ref Ref
+		if err := ref.UnmarshalText(match[1]); err != nil {
+			return err
+		}
+		parsed.refs = append(parsed.refs, ref)
+	}
+	skeleton := parsed.fill("{}")
+	for segment := range strings.SplitSeq(skeleton, ".") {
+		switch {
+		case segment == "*" || segment == "#":
+			return errors.New(`cannot hold "*" or "#"; wildcards belong in a subscription's bind`)
+		case segment != "{}" && strings.ContainsAny(segment, "{}"):
+			return errors.New("needs each placeholder to be a whole segment, as in order.{body.region}")
+		}
+	}
+	if err := wire.CheckShort(skeleton); err != nil {
+		return err
+	}
+	*t = parsed
+	return nil
+}
+
+func (t Template) fill(with string) string { return strings.Join(t.literals, with) }
+
+// Refs lists the placeholders.
+func (t Template) Refs() []Ref { return t.refs }
+
+// Binding is the topic binding that takes every key of the template.
+func (t Template) Binding() string { return t.fill("#") }
+
+// Keys is the set of keys that the template can give. A value may hold dots,
+// so a placeholder stands for one word or more.
+func (t Template) Keys() topology.Pattern { return topology.Pattern(t.fill("*.#")) }
+
+// Expand returns the routing key for one message.
+func (t Template) Expand(from Source) (string, error) {
+	key := t.literals[0]
+	for i, ref := range t.refs {
+		value, err := ref.Read(from)
+		if err != nil {
+			return "", err
+		}
+		key += value + t.literals[i+1]
+		if err := wire.CheckShort(key); err != nil {
+			return "", problem.New(problem.InvalidField, "%s goes into the routing key, which %v", ref, err)
+		}
+	}
+	return key, nil
+}

@@ -1,0 +1,95 @@
+// Package memory is a broker that keeps nothing, for "gateway dev" and memory://.
+package memory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/topology"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// Broker implements [bridge.Broker]. Its topology is fixed when it is made.
+type Broker struct {
+	routes map[string][]route // by exchange
+	queues map[string]*queue
+}
+
+// route is a binding. A retry tier is a route with a delay.
+type route struct {
+	kind  topology.ExchangeType
+	key   string
+	queue *queue
+	delay time.Duration
+}
+
+// New returns a broker with the plan's topology.
+func New(plan topology.Plan) *Broker {
+	b := &Broker{routes: map[string][]route{}, queues: map[string]*queue{}}
+	kinds := map[string]topology.ExchangeType{}
+	for _, exchange := range plan.Exchanges {
+		kinds[exchange.Name] = exchange.Type
+	}
+	for _, sub := range plan.Subscriptions {
+		main, dead := newQueue(), newQueue()
+		b.queues[sub.Queue], b.queues[sub.DeadLetters().Name] = main, dead
+		b.routes[sub.DeadLetters().Inlet] = []route{{kind: topology.Fanout, queue: dead}}
+		for i, delay := range sub.Tiers {
+			b.routes[sub.ExactTier(i).Inlet] = []route{{kind: topology.Fanout, queue: main, delay: delay}}
+		}
+		for _, binding := range sub.Bindings {
+			b.routes[binding.Exchange] = append(b.routes[binding.Exchange], route{kind: kinds[binding.Exchange], key: binding.Key, queue: main})
+		}
+	}
+	return b
+}
+
+// Run waits for ctx to end. There is no connection to look after.
+func (b *Broker) Run(ctx context.Context) error {
+	<-ctx.Done()
+	return nil
+}
+
+// Publish implements [bridge.Broker].
+func (b *Broker) Publish(_ context.Context, batch ...*wire.Message) []error {
+	verdicts := make([]error, len(batch))
+	for i, m := range batch {
+		reached := map[*queue]bool{}
+		for _, r := range b.routes[m.Exchange] {
+			if !reached[r.queue] && r.kind.Routes(r.key, m.RoutingKey) {
+				reached[r.queue] = true
+				r.take(*m)
+			}
+		}
+		if len(reached) == 0 {
+			verdicts[i] = bridge.ErrUnroutable
+		}
+	}
+	return verdicts
+}
+
+func (r route) take(m wire.Message) {
+	if r.delay == 0 {
+		r.queue.push(m)
+		return
+	}
+	time.AfterFunc(min(r.delay, cmp.Or(m.Expiration, r.delay)), func() { r.queue.push(m) })
+}
+
+// Consume implements [bridge.Broker].
+func (b *Broker) Consume(name string, prefetch int) (bridge.Consumer, error) {
+	q := b.queues[name]
+	if q == nil {
+		return nil, fmt.Errorf("there is no queue %q", name)
+	}
+	return &consumer{queue: q, prefetch: prefetch, unacked: map[uint64]wire.Message{}}, nil
+}
+
+// Repair implements [bridge.Broker]. Nothing here can break.
+func (b *Broker) Repair() {}
+
+// Ready implements [bridge.Broker].
+func (b *Broker) Ready() error { return nil }

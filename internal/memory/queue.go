@@ -1,0 +1,97 @@
+package memory
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+type queue struct {
+	mu      sync.Mutex
+	ready   []wire.Message
+	changed chan struct{} // closed and replaced when a consumer may be able to go on
+}
+
+func newQueue() *queue { return &queue{changed: make(chan struct{})} }
+
+func (q *queue) push(m wire.Message) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.ready = append(q.ready, m)
+	q.wake()
+}
+
+// wake needs mu to be held.
+func (q *queue) wake() {
+	close(q.changed)
+	q.changed = make(chan struct{})
+}
+
+// consumer is guarded by its queue's mutex.
+type consumer struct {
+	queue    *queue
+	prefetch int
+	lastTag  uint64
+	unacked  map[uint64]wire.Message
+}
+
+func (c *consumer) Next(ctx context.Context) (bridge.Delivery, error) {
+	for ctx.Err() == nil {
+		delivery, changed := c.pop()
+		if changed == nil {
+			return delivery, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return bridge.Delivery{}, ctx.Err()
+}
+
+// pop returns a delivery, or else a channel to wait on.
+func (c *consumer) pop() (bridge.Delivery, <-chan struct{}) {
+	q := c.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.ready) == 0 || len(c.unacked) == c.prefetch {
+		return bridge.Delivery{}, q.changed
+	}
+	m := q.ready[0]
+	q.ready[0], q.ready = wire.Message{}, q.ready[1:]
+	c.lastTag++
+	c.unacked[c.lastTag] = m
+
+	delivery := bridge.Delivery{Message: m, Tag: c.lastTag}
+	delivery.Headers = wire.Headers{} // other queues hold the same table
+	maps.Copy(delivery.Headers, m.Headers)
+	return delivery, nil
+}
+
+func (c *consumer) Ack(tag uint64) error {
+	c.queue.mu.Lock()
+	defer c.queue.mu.Unlock()
+	if _, held := c.unacked[tag]; !held {
+		return errors.New("unknown delivery tag")
+	}
+	delete(c.unacked, tag)
+	c.queue.wake()
+	return nil
+}
+
+func (c *consumer) Close() {
+	c.queue.mu.Lock()
+	defer c.queue.mu.Unlock()
+	var returned []wire.Message
+	for _, tag := range slices.Sorted(maps.Keys(c.unacked)) {
+		returned = append(returned, c.unacked[tag])
+	}
+	clear(c.unacked)
+	c.queue.ready = append(returned, c.queue.ready...)
+	c.queue.wake()
+}

@@ -1,0 +1,56 @@
+// Package problem names the ways in which a request fails. The codes are part
+// of the HTTP contract in openapi.yaml.
+package problem
+
+import "fmt"
+
+// Code is the stable name of a failure.
+type Code string
+
+// The request is at fault, and nothing was published.
+const (
+	InvalidJSON         Code = "invalid_json"
+	InvalidHeader       Code = "invalid_header"
+	InvalidBody         Code = "invalid_body"
+	Unauthorized        Code = "unauthorized"
+	Forbidden           Code = "forbidden"
+	NotFound            Code = "not_found"
+	UnknownMessage      Code = "unknown_message"
+	MethodNotAllowed    Code = "method_not_allowed"
+	TooLarge            Code = "too_large"
+	UnsupportedEncoding Code = "unsupported_encoding"
+	MissingField        Code = "missing_field"
+	InvalidField        Code = "invalid_field"
+)
+
+// The request is sound, but the message was not published.
+const (
+	BrokerUnavailable Code = "broker_unavailable"
+	BrokerBlocked     Code = "broker_blocked"
+	BrokerRejected    Code = "broker_rejected"
+	Unroutable        Code = "unroutable"
+	Overloaded        Code = "overloaded"
+)
+
+// The other failures.
+const (
+	OutcomeUnknown Code = "outcome_unknown" // the message may yet arrive
+	NotReady       Code = "not_ready"
+	Internal       Code = "internal"
+)
+
+// Error is a failure that the caller is told about. Detail names the cause and
+// the remedy, and holds neither payload nor secret.
+type Error struct {
+	Code   Code   `json:"code"`
+	Detail string `json:"detail"`
+	// ID is the message's id, where the message may have been published.
+	ID string `json:"id,omitempty"`
+}
+
+// New returns an Error with a formatted detail.
+func New(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Detail }

@@ -1,0 +1,177 @@
+// Package rabbittest runs a private RabbitMQ node on loopback.
+package rabbittest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/internal/testkit"
+)
+
+// Node is a RabbitMQ node with its own ports, data and port mapper.
+type Node struct {
+	Port    int
+	TLSPort int // asks for a client certificate
+	testkit.Certificates
+	Version string
+
+	dir, sbin    string
+	env          []string
+	epmd, server *testkit.Daemon
+}
+
+const settings = `listeners.tcp.1 = 127.0.0.1:%d
+listeners.ssl.1 = 127.0.0.1:%d
+ssl_options.cacertfile = %s
+ssl_options.certfile = %s
+ssl_options.keyfile = %s
+ssl_options.verify = verify_peer
+ssl_options.fail_if_no_peer_cert = true
+log.console = true
+log.console.level = warning
+log.file = false
+`
+
+// noBusyWait keeps an idle node off the processors that the tests need.
+const noBusyWait = "+sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1}"
+
+// New starts a node, from $RABBITMQ_SBIN or else from what scripts/rabbitmq finds or installs.
+func New() (n *Node, err error) {
+	n = &Node{Port: testkit.FreePort(), TLSPort: testkit.FreePort()}
+	if n.sbin, err = findRabbitMQ(); err != nil {
+		return nil, err
+	}
+	if n.dir, err = os.MkdirTemp("", "hopgate-rabbitmq-"); err != nil {
+		return nil, err
+	}
+	if err = n.configure(); err == nil {
+		err = n.Start()
+	}
+	if err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+func findRabbitMQ() (string, error) {
+	if sbin := os.Getenv("RABBITMQ_SBIN"); sbin != "" {
+		return filepath.Abs(sbin)
+	}
+	script := exec.Command(filepath.Join(testkit.Root(), "scripts", "rabbitmq"))
+	script.Stderr = os.Stderr
+	sbin, err := script.Output()
+	return strings.TrimSpace(string(sbin)), err
+}
+
+func (n *Node) configure() (err error) {
+	if n.Certificates, err = testkit.WriteCertificates(n.dir); err != nil {
+		return err
+	}
+	epmdPort := testkit.FreePort()
+	n.env = append(os.Environ(),
+		"HOME="+n.dir,
+		"PATH="+filepath.Join(n.sbin, "../../../bin")+":"+os.Getenv("PATH"), // conda-forge's Erlang
+		"ERL_EPMD_ADDRESS=127.0.0.1",
+		fmt.Sprint("ERL_EPMD_PORT=", epmdPort),
+		fmt.Sprint("RABBITMQ_DIST_PORT=", testkit.FreePort()),
+		"RABBITMQ_NODENAME=rabbit@localhost",
+		"RABBITMQ_MNESIA_BASE="+n.path("data"),
+		"RABBITMQ_LOG_BASE="+n.dir,
+		"RABBITMQ_PID_FILE="+n.path("pid"),
+		"RABBITMQ_CONFIG_FILE="+n.path("rabbitmq.conf"),
+		"RABBITMQ_CONF_ENV_FILE="+n.path("rabbitmq-env.conf"),
+		"RABBITMQ_ADVANCED_CONFIG_FILE="+n.path("advanced.config"),
+		"RABBITMQ_ENABLED_PLUGINS_FILE="+n.path("plugins"),
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="+noBusyWait,
+		"RABBITMQ_CTL_ERL_ARGS="+noBusyWait,
+	)
+	err = errors.Join(
+		os.WriteFile(n.path("rabbitmq.conf"), fmt.Appendf(nil, settings, n.Port, n.TLSPort, n.CA, n.Cert, n.Key), 0o600),
+		os.WriteFile(n.path("plugins"), []byte("[].\n"), 0o600),
+	)
+	if err != nil {
+		return err
+	}
+	// Erlang would otherwise start a port mapper that stays behind.
+	if n.epmd, err = testkit.StartDaemon(n.env, nil, "epmd"); err != nil {
+		return err
+	}
+	return n.epmd.Await(testkit.Reachable(epmdPort))
+}
+
+func (n *Node) path(name string) string { return filepath.Join(n.dir, name) }
+
+// URL is the address of the default virtual host.
+func (n *Node) URL() string { return "amqp://guest:guest@" + testkit.Loopback(n.Port) + "/" }
+
+// Start boots a stopped node, and waits until it takes connections.
+func (n *Node) Start() error {
+	output, err := os.Create(n.path("output"))
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	if n.server, err = testkit.StartDaemon(n.env, output, filepath.Join(n.sbin, "rabbitmq-server")); err != nil {
+		return err
+	}
+	err = n.server.Await(func() error {
+		conn, err := amqp091.Dial(n.URL())
+		if err != nil {
+			return err
+		}
+		n.Version = fmt.Sprint(conn.Properties["version"])
+		return conn.Close()
+	})
+	if err != nil {
+		printed, _ := os.ReadFile(output.Name())
+		return fmt.Errorf("RabbitMQ in %s: %w\n%s", n.sbin, err, printed)
+	}
+	return nil
+}
+
+// Stop shuts the node down in good order, and keeps its data.
+func (n *Node) Stop() error {
+	text, err := os.ReadFile(n.path("pid"))
+	if err != nil {
+		return err
+	}
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		return err
+	}
+	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
+		return err
+	}
+	<-n.server.Exited()
+	return nil
+}
+
+// Ctl runs rabbitmqctl on the node.
+func (n *Node) Ctl(args ...string) (string, error) {
+	cmd := exec.Command(filepath.Join(n.sbin, "rabbitmqctl"), append([]string{"--silent"}, args...)...)
+	cmd.Env = n.env
+	output, err := cmd.Output()
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("rabbitmqctl %s: %w\n%s%s", args, err, output, failed.Stderr)
+	}
+	return string(output), err
+}
+
+// Close kills the node and removes its data.
+func (n *Node) Close() {
+	for _, daemon := range []*testkit.Daemon{n.server, n.epmd} {
+		if daemon != nil {
+			daemon.Kill()
+		}
+	}
+	os.RemoveAll(n.dir)
+}

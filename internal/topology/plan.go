@@ -1,0 +1,133 @@
+// Package topology describes the exchanges, queues and bindings that a routes
+// file needs. It talks to no broker.
+package topology
+
+import (
+	"fmt"
+	"time"
+)
+
+// Plan is everything that must exist on the broker. All of it is durable.
+type Plan struct {
+	Exchanges     []Exchange
+	Subscriptions []Subscription
+}
+
+// Exchange is where messages are published.
+type Exchange struct {
+	Name string
+	Type ExchangeType
+}
+
+// ExchangeType says how an exchange routes.
+type ExchangeType string
+
+// The exchange types.
+const (
+	Topic  ExchangeType = "topic"
+	Direct ExchangeType = "direct"
+	Fanout ExchangeType = "fanout"
+)
+
+// Choices lists the values that a routes file may use.
+func (ExchangeType) Choices() []string {
+	return []string{string(Topic), string(Direct), string(Fanout)}
+}
+
+// Binding leads an exchange's messages to a queue.
+type Binding struct{ Exchange, Key string }
+
+// QueueType is the broker's x-queue-type.
+type QueueType string
+
+// The queue types.
+const (
+	Quorum  QueueType = "quorum"
+	Classic QueueType = "classic"
+)
+
+// Choices lists the values that a routes file may use.
+func (QueueType) Choices() []string { return []string{string(Quorum), string(Classic)} }
+
+// Subscription is a family of queues: the main one, its retry tiers and its
+// dead-letter queue.
+type Subscription struct {
+	Queue    string
+	Type     QueueType
+	Bindings []Binding
+	Tiers    []time.Duration
+}
+
+// Queue is one member of a [Subscription].
+type Queue struct {
+	Name string
+	Type QueueType
+	// Inlet is a fanout exchange that feeds this queue alone, or "".
+	Inlet string
+	// Outlet is the exchange to which the broker dead-letters, or "".
+	Outlet string
+	// Delay is how long a message stays before it leaves by the Outlet, or 0 for ever.
+	Delay time.Duration
+}
+
+// Main is the queue that the subscription consumes.
+func (s Subscription) Main() Queue {
+	main := Queue{Name: s.Queue, Type: s.Type, Outlet: s.DeadLetters().Inlet}
+	if len(s.Tiers) > 0 {
+		main.Inlet = s.Queue + ".retry.return"
+	}
+	return main
+}
+
+// DeadLetters is the queue for messages that the subscription gave up on.
+func (s Subscription) DeadLetters() Queue {
+	return Queue{Name: s.Queue + ".dlq", Type: s.Type, Inlet: s.Queue + ".dlx"}
+}
+
+// Tier is the queue in which a retry waits, under the name that it takes when
+// that is free.
+func (s Subscription) Tier(i int) Queue {
+	name := fmt.Sprintf("%s.retry.%d", s.Queue, i)
+	return Queue{Name: name, Type: s.Type, Inlet: name, Outlet: s.Main().Inlet, Delay: s.Tiers[i]}
+}
+
+// ExactTier is [Subscription.Tier] with the delay in its name. A queue's delay
+// cannot be changed, so this name is used when the plain one has another delay.
+// Retries are always addressed to it, and the broker knows which one exists.
+func (s Subscription) ExactTier(i int) Queue {
+	tier := s.Tier(i)
+	tier.Name = fmt.Sprintf("%s.%d", tier.Name, tier.Delay.Milliseconds())
+	tier.Inlet = tier.Name
+	return tier
+}
+
+// The queue arguments that brokers report on.
+const (
+	ArgType  = "x-queue-type"
+	ArgDelay = "x-message-ttl"
+)
+
+// unreachableDeliveryLimit stands in for "no limit". RabbitMQ 4 defaults to 20,
+// which restarts and browsing reach, and 3.10 takes -1 to mean "drop at once".
+const unreachableDeliveryLimit = int64(1_000_000_000)
+
+// Arguments are the queue's x-arguments. A broker refuses to redeclare a queue
+// with others, so a change here breaks every existing installation.
+func (q Queue) Arguments() map[string]any {
+	args := map[string]any{ArgType: string(q.Type)}
+	if q.Delay > 0 {
+		args[ArgDelay] = q.Delay.Milliseconds()
+	}
+	if q.Outlet != "" {
+		args["x-dead-letter-exchange"] = q.Outlet
+		args["x-dead-letter-routing-key"] = ""
+	}
+	if q.Type == Quorum {
+		args["x-delivery-limit"] = unreachableDeliveryLimit
+	}
+	if q.Type == Quorum && q.Outlet != "" {
+		args["x-dead-letter-strategy"] = "at-least-once"
+		args["x-overflow"] = "reject-publish" // without it the strategy is silently ignored
+	}
+	return args
+}

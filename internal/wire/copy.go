@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Cause is the kind of failure that made a dead letter.
+type Cause string
+
+// The causes that D2 defines.
+const (
+	HandlerResultFailure Cause = "HANDLER_RESULT_FAILURE"
+	HandlerException     Cause = "HANDLER_EXCEPTION"
+	RetriesExhausted     Cause = "RETRIES_EXHAUSTED"
+	DecryptFailure       Cause = "DECRYPT_FAILURE"
+	DeserializeFailure   Cause = "DESERIALIZE_FAILURE"
+)
+
+// Failure is the value of x-d2-failure-reason, in D2's order of fields.
+type Failure struct {
+	Cause    Cause  `json:"cause"`
+	Code     string `json:"errorCode"`
+	Attempts int    `json:"attemptCount"`
+	TraceID  string `json:"traceId,omitempty"`
+	NackedBy string `json:"nackedBy,omitempty"`
+}
+
+// RetryCopy returns the message as it goes to a retry tier, to wait no longer than wait.
+func (m *Message) RetryCopy(tier string, wait time.Duration, attempts int, now time.Time) *Message {
+	retry := m.failedCopy(tier, attempts, now)
+	retry.Expiration = max(wait, time.Millisecond)
+	return retry
+}
+
+// DeadCopy returns the message as it goes to a dead-letter exchange.
+func (m *Message) DeadCopy(exchange string, failure Failure, now time.Time) *Message {
+	dead := m.failedCopy(exchange, failure.Attempts, now)
+	reason, _ := json.Marshal(failure) // strings and an int cannot fail
+	dead.Headers[HeaderFailureReason] = string(reason)
+	return dead
+}
+
+func (m *Message) failedCopy(exchange string, attempts int, now time.Time) *Message {
+	failed := *m
+	failed.Exchange, failed.RoutingKey, failed.Expiration = exchange, "", 0
+	failed.Headers = m.Headers.portable()
+
+	firstExchange, firstKey := m.Origin()
+	at := now.UTC().Format("2006-01-02T15:04:05.000Z")
+	failed.Headers.Set(HeaderExchange, firstExchange)
+	failed.Headers.Set(HeaderRoutingKey, firstKey)
+	failed.Headers.Set(HeaderFirstFailedAt, cmp.Or(failed.Headers.Get(HeaderFirstFailedAt), at))
+	failed.Headers.Set(HeaderFailedAt, at)
+	failed.Headers[HeaderAttempts] = int64(attempts)
+	return &failed
+}
+
+// maxCopiedHeaders keeps a copy of another program's message well inside AMQP's
+// 128 KiB frame. Headers that outgrow it close the connection of every consumer.
+const maxCopiedHeaders = 64 << 10
+
+// portable returns the headers that a copy keeps. Past maxCopiedHeaders, the largest go.
+func (h Headers) portable() Headers {
+	kept := make(Headers, len(h)+6)
+	for name, value := range h {
+		if !isBrokerHistory(name) {
+			kept[name] = value
+		}
+	}
+	if kept.Size() <= maxCopiedHeaders {
+		return kept
+	}
+	sizes := map[string]int{}
+	for name, value := range kept {
+		sizes[name] = 1 + len(name) + valueSize(value)
+	}
+	room := maxCopiedHeaders
+	for _, name := range slices.SortedFunc(slices.Values(kept.Keys()), func(a, b string) int { return sizes[a] - sizes[b] }) {
+		if room -= sizes[name]; room < 0 {
+			delete(kept, name)
+		}
+	}
+	return kept
+}
+
+// isBrokerHistory reports whether a header would mislead the broker about a copy.
+// RabbitMQ 3.10 takes a copied x-death for a cycle and drops the message, and CC
+// routes further copies.
+func isBrokerHistory(name string) bool {
+	switch name {
+	case headerDeath, "x-delivery-count", "x-acquired-count", "CC", "BCC", HeaderFailureReason:
+		return true
+	}
+	return strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
+}

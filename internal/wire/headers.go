@@ -1,0 +1,113 @@
+package wire
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The headers shared with D2 and W3C Trace Context.
+const (
+	HeaderProtoType     = "x-proto-type"
+	HeaderKID           = "x-d2-encryption-kid"
+	HeaderFailureReason = "x-d2-failure-reason"
+	HeaderMessageID     = "message-id"
+	HeaderTraceParent   = "traceparent"
+	HeaderTraceState    = "tracestate"
+)
+
+// The gateway's own headers. They have no "x-" prefix, which RabbitMQ 4 keeps for itself.
+const (
+	HeaderContentType    = "hopgate-content-type"
+	HeaderCausationID    = "hopgate-causation-id"
+	HeaderConversationID = "hopgate-conversation-id"
+	HeaderAttempts       = "hopgate-attempts"
+	HeaderExchange       = "hopgate-exchange"
+	HeaderRoutingKey     = "hopgate-routing-key"
+	HeaderFirstFailedAt  = "hopgate-first-failed-at"
+	HeaderFailedAt       = "hopgate-failed-at"
+)
+
+const headerDeath = "x-death"
+
+// Headers is an AMQP table. A nested table is a Headers too, and an array a []any.
+type Headers map[string]any
+
+// Get returns a header as text, whichever scalar type its publisher chose.
+// A table, an array or a missing header gives "".
+func (h Headers) Get(name string) string {
+	switch value := h[name].(type) {
+	case string:
+		return value
+	case nil, Headers, []any:
+		return ""
+	case []byte:
+		return string(value)
+	case time.Time:
+		return value.UTC().Format(time.RFC3339)
+	default:
+		return fmt.Sprint(value)
+	}
+}
+
+// Set stores a header, unless it has no value.
+func (h Headers) Set(name, value string) {
+	if value != "" {
+		h[name] = value
+	}
+}
+
+// Keys lists the names, which makes Headers an OpenTelemetry carrier.
+func (h Headers) Keys() []string { return slices.Collect(maps.Keys(h)) }
+
+// count reads a whole number from 0 to 2^31-1. Anything else is the nearer of those.
+func (h Headers) count(name string) int {
+	if h[name] == nil {
+		return 0
+	}
+	n, _ := strconv.ParseInt(h.Get(name), 10, 64)
+	return int(min(max(n, 0), math.MaxInt32))
+}
+
+// Size is at least the number of bytes that the table takes on the wire.
+func (h Headers) Size() int {
+	size := 0
+	for name, value := range h {
+		size += 1 + len(name) + valueSize(value)
+	}
+	return size
+}
+
+func valueSize(value any) int {
+	const prefix = 1 + 4 // type and length
+	switch value := value.(type) {
+	case string:
+		return prefix + len(value)
+	case []byte:
+		return prefix + len(value)
+	case Headers:
+		return prefix + value.Size()
+	case []any:
+		size := prefix
+		for _, item := range value {
+			size += valueSize(item)
+		}
+		return size
+	default:
+		return 1 + 8
+	}
+}
+
+// IsCredential reports whether an HTTP header proves who the caller is, and so
+// must never reach the broker.
+func IsCredential(name string) bool {
+	switch strings.ToLower(name) {
+	case "authorization", "proxy-authorization", "cookie", "set-cookie", "x-api-key", "api-key", "x-auth-token":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,99 @@
+// Package wire says what a message looks like on the broker: its properties,
+// its headers, and the copies made of it for retries and dead letters.
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Message is an AMQP message. It has only the properties that are safe to copy:
+// a foreign user-id, say, would close the channel that republished it.
+type Message struct {
+	Exchange   string
+	RoutingKey string
+
+	ID              string
+	Type            string
+	AppID           string
+	CorrelationID   string
+	ReplyTo         string
+	ContentType     string
+	ContentEncoding string
+	Priority        uint8
+	Timestamp       time.Time
+	// Expiration is how long the message may wait in a queue, or 0 for ever.
+	Expiration time.Duration
+
+	Headers Headers
+	Body    []byte
+}
+
+// ContentType is the content-type property of what the gateway publishes,
+// frame or not, as D2 has it.
+const ContentType = "application/octet-stream"
+
+// maxShortSize bounds routing keys, properties and header names. The AMQP client
+// answers a longer one by closing the connection.
+const maxShortSize = 255
+
+// CheckShort reports what keeps text from being a routing key or a property.
+// The error does not quote it.
+func CheckShort(text string) error {
+	if len(text) > maxShortSize {
+		return fmt.Errorf("is over AMQP's limit of %d bytes", maxShortSize)
+	}
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return errors.New("must be UTF-8 text without control characters")
+	}
+	return nil
+}
+
+// Types returns the names that the publisher gave to the message's type, best first.
+func (m *Message) Types() [2]string { return [2]string{m.Type, m.Headers.Get(HeaderProtoType)} }
+
+// Origin returns the exchange and routing key of the first publish, which a
+// trip through a retry tier or a dead-letter exchange overwrites.
+func (m *Message) Origin() (exchange, routingKey string) {
+	exchange, routingKey = m.Headers.Get(HeaderExchange), m.Headers.Get(HeaderRoutingKey)
+	if exchange != "" || routingKey != "" {
+		return exchange, routingKey
+	}
+	deaths := m.deaths()
+	if len(deaths) == 0 {
+		return m.Exchange, m.RoutingKey
+	}
+	first := deaths[len(deaths)-1]
+	if keys, _ := first["routing-keys"].([]any); len(keys) > 0 {
+		routingKey, _ = keys[0].(string)
+	}
+	return first.Get("exchange"), routingKey
+}
+
+// Attempts returns how many attempts the message has spent. x-death counts those
+// of other programs, but RabbitMQ 4 restarts it on every republish.
+func (m *Message) Attempts() int {
+	died := 0
+	for _, death := range m.deaths() {
+		if reason := death.Get("reason"); reason == "expired" || reason == "rejected" {
+			died += death.count("count")
+		}
+	}
+	return max(died, m.Headers.count(HeaderAttempts))
+}
+
+// deaths returns the broker's record of dead-letterings, newest first.
+func (m *Message) deaths() []Headers {
+	entries, _ := m.Headers[headerDeath].([]any)
+	var deaths []Headers
+	for _, entry := range entries {
+		if death, ok := entry.(Headers); ok {
+			deaths = append(deaths, death)
+		}
+	}
+	return deaths
+}

@@ -1,0 +1,45 @@
+package policies
+
+import (
+	"slices"
+	"time"
+)
+
+// Decision is what to do with a message after an attempt.
+type Decision struct {
+	Action Action
+	// Exhausted marks a DeadLetter that would have been a Retry, had there
+	// been an attempt left.
+	Exhausted bool
+	// Tier and Wait are set for a Retry. Wait never exceeds the tier's delay.
+	Tier int
+	Wait time.Duration
+}
+
+// Decide turns the outcome of an attempt, counted from 1, into a decision.
+// chance, in [0, 1), picks the jitter. Under the default policy the waits are
+// at most 5s, 30s, 5m, 30m, 2h, 2h and 2h.
+func (p *Policy) Decide(outcome Outcome, attempt int, chance float64) Decision {
+	action := p.Status.action(outcome)
+	if action != Retry {
+		return Decision{Action: action}
+	}
+	if attempt >= p.MaxAttempts {
+		return Decision{Action: DeadLetter, Exhausted: true}
+	}
+	tier := p.tier(attempt, outcome.RetryAfter)
+	delay := p.Tiers[tier]
+	jittered := delay - time.Duration(float64(delay)*p.Jitter*chance)
+	return Decision{Action: Retry, Tier: tier, Wait: min(max(jittered, outcome.RetryAfter), delay)}
+}
+
+func (p *Policy) tier(attempt int, retryAfter time.Duration) int {
+	last := len(p.Tiers) - 1
+	if retryAfter <= 0 {
+		return min(attempt-1, last)
+	}
+	if i := slices.IndexFunc(p.Tiers, func(delay time.Duration) bool { return delay >= retryAfter }); i >= 0 {
+		return i
+	}
+	return last
+}

@@ -1,0 +1,127 @@
+// Package policies decides what becomes of a message after a webhook call.
+// It holds the built-in policies and one pure function, [Policy.Decide].
+package policies
+
+import (
+	"embed"
+	"errors"
+	"maps"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Builtin holds the built-in policies as builtin/<name>.yaml, in the format of
+// a user's policy file.
+//
+//go:embed builtin/*.yaml
+var Builtin embed.FS
+
+// Policy says how a subscription treats its webhook's answers.
+type Policy struct {
+	Timeout      time.Duration   `yaml:"timeout" min:"1ms" max:"10m"`
+	Status       Rules           `yaml:"status"`
+	Tiers        []time.Duration `yaml:"tiers" min:"1ms" max:"720h"`
+	MaxAttempts  int             `yaml:"max_attempts" min:"1" max:"10000"`
+	QuickRetries int             `yaml:"quick_retries" min:"0" max:"5"`
+	Jitter       float64         `yaml:"jitter" min:"0" max:"1"`
+}
+
+// Action is what happens to a message next.
+type Action string
+
+// The actions that a rule can name.
+const (
+	Ack        Action = "ack"
+	Retry      Action = "retry"
+	DeadLetter Action = "dead_letter"
+)
+
+// Choices lists the values that a policy file may use.
+func (Action) Choices() []string { return []string{string(Ack), string(Retry), string(DeadLetter)} }
+
+// Match selects outcomes: a status ("404"), a class ("4xx") or "network".
+type Match string
+
+// Network matches every call that got no response.
+const Network Match = "network"
+
+var matchSyntax = regexp.MustCompile(`^([2-5](xx|\d\d)|network)$`)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (m *Match) UnmarshalText(text []byte) error {
+	*m = Match(strings.ToLower(string(text)))
+	if !matchSyntax.MatchString(string(*m)) {
+		return errors.New(`takes a status such as 404, a class such as 4xx, or "network"`)
+	}
+	return nil
+}
+
+func (m Match) class() Match {
+	if m == Network {
+		return m
+	}
+	return m[:1] + "xx"
+}
+
+// Rules maps outcomes to actions. A status beats its class.
+type Rules map[Match]Action
+
+// Over returns r on top of inherited rules. A class in r also replaces the
+// inherited statuses of that class, so "4xx: retry" means all of them.
+func (r Rules) Over(inherited Rules) Rules {
+	merged := Rules{}
+	for match, action := range inherited {
+		if _, replaced := r[match.class()]; !replaced {
+			merged[match] = action
+		}
+	}
+	maps.Copy(merged, r)
+	return merged
+}
+
+func (r Rules) action(o Outcome) Action {
+	match := o.match()
+	if action, ok := r[match]; ok {
+		return action
+	}
+	if action, ok := r[match.class()]; ok {
+		return action
+	}
+	return DeadLetter // 1xx, 6xx and above
+}
+
+// Outcome is how one webhook call ended: with a Status or with a Failure.
+type Outcome struct {
+	Status     int
+	Failure    Failure
+	RetryAfter time.Duration
+}
+
+// Failure says why a call got no response.
+type Failure string
+
+// The failures, spelled as in a dead letter's errorCode.
+const (
+	Timeout           Failure = "TIMEOUT"
+	ConnectionRefused Failure = "CONNECTION_REFUSED"
+	DNS               Failure = "DNS"
+	TLS               Failure = "TLS"
+	Broken            Failure = "NETWORK"
+)
+
+// Code names the outcome for logs and dead letters: "HTTP_422", "TIMEOUT".
+func (o Outcome) Code() string {
+	if o.Failure != "" {
+		return string(o.Failure)
+	}
+	return "HTTP_" + strconv.Itoa(o.Status)
+}
+
+func (o Outcome) match() Match {
+	if o.Failure != "" {
+		return Network
+	}
+	return Match(strconv.Itoa(o.Status))
+}
