@@ -27,7 +27,7 @@ type Daemon struct {
 }
 
 // leash runs a command, and kills its process group when it ends or when standard input closes.
-const leash = `exec 3<&0; ("$@" </dev/null; kill -KILL 0) & read _ <&3; kill -KILL 0`
+const leash = `exec 3<&0; ("$@" </dev/null; kill -KILL -$$) & read _ <&3; kill -KILL -$$`
 
 // StartDaemon runs a command in a process group of its own.
 func StartDaemon(env []string, output io.Writer, command ...string) (*Daemon, error) {

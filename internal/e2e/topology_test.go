@@ -1,0 +1,129 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/rabbitmq/amqp091-go"
+	"go.opentelemetry.io/otel/trace/noop"
+)
+
+// These arguments are stored on users' brokers, which refuse any others.
+func TestQueueArgumentsNeverChange(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.start(orders + `  old: {messages: order.created, url: "${HOOK}", queue: {type: classic}}`).stop()
+
+	quorum := amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": int64(1_000_000_000)}
+	safely := amqp091.Table{"x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish"}
+	classic, ttl := amqp091.Table{"x-queue-type": "classic"}, amqp091.Table{"x-message-ttl": int64(40)}
+	to := func(exchange string) amqp091.Table {
+		return amqp091.Table{"x-dead-letter-exchange": exchange, "x-dead-letter-routing-key": ""}
+	}
+	for queue, parts := range map[string][]amqp091.Table{
+		"billing": {quorum, safely, to("billing.dlx")}, "billing.dlq": {quorum}, "billing.retry.1": {quorum, safely, ttl, to("billing.retry.return")},
+		"old": {classic, to("old.dlx")}, "old.dlq": {classic}, "old.retry.1": {classic, ttl, to("old.retry.return")},
+	} {
+		args := amqp091.Table{}
+		for _, part := range parts {
+			maps.Copy(args, part)
+		}
+		w.inspect(queue)
+		w.declare(queue, args)
+	}
+}
+
+func TestChangedTierDelayJustWorks(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.hook.handle(func(w http.ResponseWriter, c call) {
+		if c.attempt() == "1" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	g := w.start(orders + "policies: {default: {tiers: [1h]}}")
+	g.publish("order.created", "1")
+	g.log.await("will retry")
+	g.stop()
+
+	for _, mode := range []string{"declare", "verify"} {
+		g = w.start(orders + "policies: {default: {tiers: [30ms]}}\nbroker: {topology: " + mode + "}")
+		id := g.publish("order.created", "2")
+		g.log.await(`"delivered".*` + id + `","attempt":2`)
+		g.stop()
+	}
+	w.inspect("billing.retry.0.30")
+	equal(t, "messages in the old tier", w.inspect("billing.retry.0").Messages, 1)
+}
+
+func TestMismatchStopsTheStartAndDeletesNothing(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.start(strings.Replace(orders, "url:", "queue: {type: classic}, url:", 1)).stop()
+	w.inject("", "billing", amqp091.Publishing{Body: []byte("keep me")})
+
+	g := w.serve(orders)
+	equal(t, "exit", fmt.Sprint(g.wait()), "exit status 1")
+	g.log.await(`queue "billing" exists with x-[a-z-]+ = \S+, but the routes file needs '\S+'; make the file match, give the subscription another queue.name`)
+	equal(t, "message", string(w.take("billing").Body), "keep me")
+
+	g = w.serve("messages: {order.created: {encryption: orders, exchange_type: fanout}}")
+	equal(t, "exit", fmt.Sprint(g.wait()), "exit status 1")
+	g.log.await(`exchange "order.created" exists with type = 'topic', but the routes file needs 'fanout'`)
+}
+
+func TestVerifyCreatesNothingAndWaits(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.hook.answer(http.StatusUnprocessableEntity)
+	apply := func() { w.start(orders).stop() }
+	g := w.launch(orders+"broker: {topology: verify, publish_attempts: 1}", noop.NewTracerProvider())
+	g.unready(`queue "billing" is missing`)
+	g.post("order.created", "{}").refused(503, "broker_unavailable", "not published")
+
+	apply()
+	g.ready()
+	w.deleteQueue("billing.dlq")
+	id := g.publish("order.created", "{}")
+	g.unready(`queue "billing.dlq" is missing`)
+
+	apply()
+	equal(t, "dead letter", w.deadLetter("billing", "HANDLER_RESULT_FAILURE", "HTTP_422", 1).MessageId, id)
+	g.ready()
+	equal(t, "calls", len(w.hook.all()), 1)
+}
+
+func TestDeletedTopologyIsRepaired(t *testing.T) {
+	t.Parallel()
+	for name, breakIt := range map[string]func(*world){
+		"tier":                 func(w *world) { w.deleteQueue("billing.retry.0") },
+		"tier exchange":        func(w *world) { w.deleteExchange("billing.retry.1") },
+		"dead-letter queue":    func(w *world) { w.deleteQueue("billing.dlq") },
+		"dead-letter exchange": func(w *world) { w.deleteExchange("billing.dlx") },
+		"main queue":           func(w *world) { w.deleteQueue("billing") },
+		"exchange":             func(w *world) { w.deleteExchange("order.created") },
+		"binding": func(w *world) {
+			check(w.t, w.channel().QueueUnbind("billing", "order.created", "order.created", nil))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := onRabbit(t)
+			w.hook.answer(http.StatusInternalServerError)
+			g := w.start(orders)
+			breakIt(w)
+			var a answer
+			eventually(t, "a publish is accepted", func() bool {
+				a = g.post("order.created", "{}")
+				return a.status == http.StatusAccepted
+			})
+			g.log.await("dead-lettered")
+			equal(t, "dead letter", w.deadLetter("billing", "RETRIES_EXHAUSTED", "HTTP_500", 4).MessageId, a.ID)
+			equal(t, "calls", len(w.hook.all()), 4)
+			equal(t, "consumers", w.inspect("billing").Consumers, 1)
+		})
+	}
+}

@@ -1,0 +1,101 @@
+package testkit
+
+import (
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+// Proxy forwards TCP connections on loopback, and breaks them on request.
+type Proxy struct {
+	listener net.Listener
+	target   string
+	workers  sync.WaitGroup
+
+	mu    sync.Mutex
+	links map[*link]bool
+}
+
+type link struct {
+	client, server net.Conn
+	silent         atomic.Bool
+}
+
+// NewProxy forwards a free port to another.
+func NewProxy(port int) (*Proxy, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{listener: listener, target: Loopback(port), links: map[*link]bool{}}
+	p.workers.Go(p.acceptLoop)
+	return p, nil
+}
+
+// Addr is the host and port to connect to.
+func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+func (p *Proxy) acceptLoop() {
+	defer p.Cut()
+	for {
+		client, err := p.listener.Accept()
+		if err != nil {
+			return
+		}
+		server, err := net.Dial("tcp", p.target)
+		if err != nil {
+			client.Close()
+			continue
+		}
+		l := &link{client: client, server: server}
+		p.mu.Lock()
+		p.links[l] = true
+		p.mu.Unlock()
+		p.workers.Go(func() { l.pump(client, server) })
+		p.workers.Go(func() { l.pump(server, client) })
+	}
+}
+
+func (l *link) pump(to io.WriteCloser, from io.Reader) {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		if l.silent.Load() {
+			if err != nil {
+				return // not even the close gets through
+			}
+			continue
+		}
+		if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil {
+			to.Close()
+			return
+		}
+	}
+}
+
+// Cut closes the open connections. New ones work.
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.client.Close()
+		l.server.Close()
+	}
+	clear(p.links)
+}
+
+// Silence makes the open connections swallow everything. New ones work.
+func (p *Proxy) Silence() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.silent.Store(true)
+	}
+}
+
+// Close stops the proxy and cuts its connections.
+func (p *Proxy) Close() {
+	p.listener.Close()
+	p.workers.Wait()
+}
