@@ -19,6 +19,10 @@ const (
 
 // parse turns YAML into nodes. It returns nil if the text is beyond use.
 func (l *loader) parse(source, text string) *node {
+	if found := noBreakSpace.FindStringIndex(text); found != nil {
+		l.faults.add(position{source: source, line: 1 + strings.Count(text[:found[1]], "\n")}, "this line has a no-break space, as text copied from a web page may; type a plain space in its place")
+		return nil
+	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var document *yaml.Node
 	for {
@@ -115,6 +119,9 @@ func (c *converter) entries(y *yaml.Node, depth int) []*node {
 }
 
 var (
+	// noBreakSpace finds one where YAML needs a space, and would take it for a letter.
+	noBreakSpace = regexp.MustCompile(`(?m)^ *(-|[\w.-]+:)?\x{a0}`)
+
 	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	// harmless matches quoted text and comments, in which no trap can be.
 	harmless = regexp.MustCompile(`"[^"]*"|'[^']*'|(^|\s)#(\s.*)?$`)
@@ -124,6 +131,7 @@ var (
 		pattern *regexp.Regexp
 		advice  string
 	}{
+		{regexp.MustCompile("^```"), "remove the Markdown fence"},
 		{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
 		{regexp.MustCompile(`([\[,]|[:-]\s)\s*\*(\W|$)`), `put quotes around a value that starts with "*"`},
 		{regexp.MustCompile(`(^|\s)[\[{].*\$\{`), `put quotes around "${...}" inside [ ] or { }`},
