@@ -10,7 +10,7 @@ import (
 // decode fills target from n. It reports each fault and carries on, so that one
 // run finds them all.
 func (l *loader) decode(n *node, target reflect.Value, tag reflect.StructTag) {
-	_, isText := target.Addr().Interface().(encoding.TextUnmarshaler)
+	_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr())
 	switch kind := target.Kind(); {
 	case isText:
 		l.decodeScalar(n, target, tag)
@@ -40,10 +40,10 @@ func keysOf(t reflect.Type) map[string]reflect.StructField {
 }
 
 func (l *loader) decodeStruct(n *node, target reflect.Value) {
-	if s, ok := target.Addr().Interface().(interface{ decodedFrom(*node) }); ok {
+	if s, ok := reflect.TypeAssert[located](target.Addr()); ok {
 		s.decodedFrom(n)
 	}
-	if _, ok := target.Addr().Interface().(interface{ deferred() }); ok {
+	if _, ok := reflect.TypeAssert[interface{ deferred() }](target.Addr()); ok {
 		return
 	}
 	keys := keysOf(target.Type())
@@ -81,7 +81,7 @@ func (l *loader) rejectKey(parent, value *node, keys map[string]reflect.StructFi
 func (l *loader) decodeAbsent(parent *node, key string, target reflect.Value, tag reflect.StructTag) {
 	heading := cmp.Or(parent.key, parent)
 	absent := &node{at: heading.at, key: &node{at: heading.at, shape: scalar, text: key}, faulty: parent.faulty || parent.child(key) != nil}
-	_, isSection := target.Addr().Interface().(interface{ decodedFrom(*node) })
+	_, isSection := reflect.TypeAssert[located](target.Addr())
 	switch text, hasDefault := tag.Lookup("default"); {
 	case hasDefault:
 		absent.shape, absent.text = scalar, text

@@ -90,6 +90,9 @@ func normalKey(key string) string { return strings.ReplaceAll(strings.ToLower(ke
 // section lets a decoded struct point back into the file.
 type section struct{ node *node }
 
+// located is a struct with a section in it.
+type located interface{ decodedFrom(*node) }
+
 func (s *section) decodedFrom(n *node) { s.node = n }
 
 func (s *section) has(key string) bool { return s.node.child(key) != nil }

@@ -96,9 +96,9 @@ func (g *gateway) request(method, path string, body io.Reader, header ...string)
 	return a
 }
 
-func (g *gateway) get(path string, header ...string) answer {
+func (g *gateway) get(path string) answer {
 	g.t.Helper()
-	return g.request(http.MethodGet, path, nil, header...)
+	return g.request(http.MethodGet, path, nil)
 }
 
 func (g *gateway) post(message, body string, header ...string) answer {

@@ -31,7 +31,7 @@ func TestBrokerRestartUnderLoad(t *testing.T) {
 	w := onRabbit(t)
 	const routes = orders + "broker: {publish_attempts: 2}"
 	g := w.serve(routes).ready()
-	traffic := g.load("order.created")
+	traffic := g.load()
 	traffic.await(300, http.StatusAccepted)
 
 	check(t, node.Stop())
@@ -85,7 +85,7 @@ func TestCutConnectionsLoseNothing(t *testing.T) {
 	w := onRabbit(t)
 	proxy := w.viaProxy()
 	g := w.start(orders)
-	traffic := g.load("order.created")
+	traffic := g.load()
 	for range 4 {
 		traffic.await(100, http.StatusAccepted)
 		proxy.Cut()
@@ -103,7 +103,7 @@ func TestSilentConnectionIsReplaced(t *testing.T) {
 	w := onRabbit(t)
 	proxy := w.viaProxy()
 	g := w.start(orders + "broker: {heartbeat: 2s, confirm_timeout: 1s, publish_attempts: 1}")
-	traffic := g.load("order.created")
+	traffic := g.load()
 	traffic.await(50, http.StatusAccepted)
 	proxy.Silence()
 	traffic.await(1, http.StatusGatewayTimeout)

@@ -70,7 +70,7 @@ func TestFinalStatusesDeadLetterAtOnce(t *testing.T) {
 }
 
 func TestNetworkFailuresAreNamed(t *testing.T) {
-	onBoth(t, func(t *testing.T, w *world) {
+	onBoth(t, func(_ *testing.T, w *world) {
 		w.hook.handle(func(_ http.ResponseWriter, c call) {
 			if c.URL.Path == "/broken" {
 				panic(http.ErrAbortHandler)

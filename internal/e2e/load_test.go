@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 )
 
-// load publishes until it is stopped, and keeps a ledger of the answers.
+// load publishes order.created until it is stopped, and keeps a ledger of the answers.
 type load struct {
 	g       *gateway
 	stopped atomic.Bool
@@ -24,14 +24,14 @@ type load struct {
 // maxLoad bounds a load that a failing test never stops.
 const maxLoad = 200_000
 
-func (g *gateway) load(message string) *load {
+func (g *gateway) load() *load {
 	l := &load{g: g, refused: map[string]bool{}, statuses: map[int]int{}}
 	var sent atomic.Int64
 	for range 8 {
 		l.workers.Go(func() {
 			for n := sent.Add(1); n < maxLoad && !l.stopped.Load(); n = sent.Add(1) {
 				body := fmt.Sprintf(`{"n":%d,"via":%q}`, n, g.url)
-				a, err := g.send(http.MethodPost, "/publish/"+message, strings.NewReader(body))
+				a, err := g.send(http.MethodPost, "/publish/order.created", strings.NewReader(body))
 				l.record(a, body)
 				if err != nil {
 					return // the gateway is gone

@@ -157,7 +157,7 @@ messages:
 subscriptions:
   billing: {messages: order.created, url: "${HOOK}"}
 `)
-	others := g.load("order.created")
+	others := g.load()
 	others.await(10, http.StatusAccepted)
 	long := strings.Repeat("é", 128)
 

@@ -13,7 +13,7 @@ func TestSIGTERMUnderLoadSpendsNoAttempt(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
 	g := w.serve(onlyChance).ready()
-	traffic := g.load("order.created")
+	traffic := g.load()
 	traffic.await(500, http.StatusAccepted)
 	g.stop()
 
@@ -69,7 +69,7 @@ func TestSIGKILLUnderLoadLosesNothing(t *testing.T) {
 		}
 	})
 	g := w.serve(orders).ready()
-	traffic := g.load("order.created")
+	traffic := g.load()
 	traffic.await(300, http.StatusAccepted)
 	g.kill()
 	traffic.stop()

@@ -62,16 +62,18 @@ func (t Template) Keys() topology.Pattern { return topology.Pattern(t.fill("*.#"
 
 // Expand returns the routing key for one message.
 func (t Template) Expand(from Source) (string, error) {
-	key := t.literals[0]
+	var key strings.Builder
+	key.WriteString(t.literals[0])
 	for i, ref := range t.refs {
 		value, err := ref.Read(from)
 		if err != nil {
 			return "", err
 		}
-		key += value + t.literals[i+1]
-		if err := wire.CheckShort(key); err != nil {
+		key.WriteString(value)
+		key.WriteString(t.literals[i+1])
+		if err := wire.CheckShort(key.String()); err != nil {
 			return "", problem.New(problem.InvalidField, "%s goes into the routing key, which %v", ref, err)
 		}
 	}
-	return key, nil
+	return key.String(), nil
 }
