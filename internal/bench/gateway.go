@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/keygen"
+	"github.com/hopgate/hopgate/internal/testkit"
+)
+
+// setup is how a scenario differs from the default settings.
+type setup struct{}
+
+const (
+	publisherRoutes = `
+encryption:
+  orders: {keys: {k1: %q}}
+messages:
+  order: {encryption: orders, exchange: %q}
+`
+	subscriberRoutes = `
+subscriptions:
+  %s: {messages: order, url: %q, secret: %q, concurrency: %d}
+`
+)
+
+func (setup) run(b *bench, queue string) (in, out result, err error) {
+	hook := newSink(b.messages)
+	defer hook.Close()
+	publisher := fmt.Sprintf(publisherRoutes, keygen.Symmetric(), queue)
+	subscriber := publisher + fmt.Sprintf(subscriberRoutes, queue, hook.URL, keygen.Webhook(), inFlight)
+
+	declare := func(string) error { return nil }
+	if _, err = b.withGateway(subscriber, declare); err != nil {
+		return in, out, err
+	}
+	in, err = b.withGateway(publisher, func(address string) error {
+		return post(address, "/publish/order", b.messages, func(int) []byte { return b.body })
+	})
+	if err != nil {
+		return in, out, err
+	}
+	out, err = b.withGateway(subscriber, func(string) error { return hook.await() })
+	return in, out, err
+}
+
+// withGateway measures work on a gateway that does nothing else.
+func (b *bench) withGateway(routes string, work func(address string) error) (r result, err error) {
+	path, address := filepath.Join(b.dir, "routes.yaml"), testkit.Loopback(testkit.FreePort())
+	if err := os.WriteFile(path, []byte(routes), 0o600); err != nil {
+		return r, err
+	}
+	gateway := exec.Command(b.binary, "serve", "-c", path, "--listen", address, "--broker", b.node.URL(), "--log-level", "warn")
+	gateway.Stderr = os.Stderr
+	if err := gateway.Start(); err != nil {
+		return r, err
+	}
+	defer func() { err = errors.Join(err, gateway.Process.Signal(os.Interrupt), gateway.Wait()) }()
+	if err := awaitReady(address); err != nil {
+		return r, err
+	}
+	return measure(gateway.Process.Pid, b.messages, func() error { return work(address) })
+}
+
+func awaitReady(address string) error {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if response, err := http.Get("http://" + address + "/readyz"); err == nil {
+			response.Body.Close()
+			if response.StatusCode == http.StatusOK {
+				return nil
+			}
+		}
+	}
+	return errors.New("the gateway did not become ready")
+}
