@@ -5,6 +5,7 @@ import (
 	"encoding"
 	"maps"
 	"reflect"
+	"slices"
 )
 
 // decode fills target from n. It reports each fault and carries on, so that one
@@ -118,13 +119,18 @@ func (l *loader) decodeMap(n *node, target reflect.Value, tag reflect.StructTag)
 
 // entries returns the values of a mapping. A heading with nothing under it has none.
 func (l *loader) entries(n *node) []*node {
-	if n.shape == mapping {
-		return n.children
+	if n.shape != mapping {
+		if n.shape != null {
+			l.fault(n, `%s must be a mapping of "key: value" lines`, n.name())
+		}
+		return nil
 	}
-	if n.shape != null {
-		l.fault(n, `%s must be a mapping of "key: value" lines`, n.name())
-	}
-	return nil
+	return slices.DeleteFunc(slices.Clone(n.children), func(value *node) bool {
+		if value.dangling {
+			l.fault(value.key, `this entry has no value; write "key: value", with a space after the colon`)
+		}
+		return value.dangling
+	})
 }
 
 func (l *loader) decodeList(n *node, target reflect.Value, tag reflect.StructTag) {

@@ -88,6 +88,8 @@ func standIn(target reflect.Value, tag reflect.StructTag) string {
 	return cmp.Or(tag.Get("default"), tag.Get("min"), keygen.Token())
 }
 
+var hideDollars = strings.NewReplacer("${", "${", "$", "\x00")
+
 // readVariables takes the environment, and fills its gaps from .env.
 func (l *loader) readVariables() {
 	l.variables = map[string]string{}
@@ -97,9 +99,12 @@ func (l *loader) readVariables() {
 	case err != nil:
 		l.faults.add(at, "%v", err)
 	default:
-		// The parser's errors quote the file, secrets and all.
-		if l.variables, err = godotenv.Unmarshal(text); err != nil {
+		// The parser would cut a password at "$ABC", and its errors quote the file.
+		if l.variables, err = godotenv.Unmarshal(hideDollars.Replace(text)); err != nil {
 			l.faults.add(at, "each line must be NAME=value, a comment or empty, and each quote must be closed")
+		}
+		for name, value := range l.variables {
+			l.variables[name] = strings.ReplaceAll(value, "\x00", "$")
 		}
 	}
 	for _, pair := range l.options.Environ {

@@ -69,12 +69,17 @@ func closest[S ~string](word string, candidates iter.Seq[S]) S {
 	bestDistance := 3 + len(word)/8
 	for _, candidate := range slices.Sorted(candidates) {
 		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(string(candidate)))
+		if letters(word) == letters(string(candidate)) {
+			distance = min(distance, 1) // swapped letters are one slip
+		}
 		if distance < bestDistance && distance < len(word) {
 			best, bestDistance = candidate, distance
 		}
 	}
 	return best
 }
+
+func letters(word string) string { return string(slices.Sorted(slices.Values([]rune(word)))) }
 
 // didYouMean ends a message about an unknown word, if there is a likely repair.
 func didYouMean[S ~string](word string, candidates iter.Seq[S]) string {

@@ -23,6 +23,7 @@ type node struct {
 	key      *node   // under which it stands; a list's items share the list's
 	text     string  // of a scalar, before ${...} is expanded
 	children []*node // of a list or a mapping
+	dangling bool    // a lone word inside { }, which YAML reads as a key, and which may be a secret
 	verbatim bool    // from a variable or a flag, and so not expanded
 	standIn  bool    // its variable is unset, and a throwaway value took its place
 	faulty   bool    // already reported, so that one mistake makes one fault

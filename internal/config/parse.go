@@ -94,6 +94,7 @@ func (c *converter) entries(y *yaml.Node, depth int) []*node {
 	for pair := range slices.Chunk(y.Content, 2) {
 		key := c.node(pair[0], nil, depth)
 		value := c.node(pair[1], key, depth)
+		value.dangling = y.Style == yaml.FlowStyle && value.shape == null
 		if pair[0].Tag != "!!merge" {
 			own, taken[key.text] = append(own, value), true
 			continue
@@ -122,7 +123,8 @@ var (
 	// noBreakSpace finds one where YAML needs a space, and would take it for a letter.
 	noBreakSpace = regexp.MustCompile(`(?m)^ *(-|[\w.-]+:)?\x{a0}`)
 
-	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	syntaxError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	// harmless matches quoted text and comments, in which no trap can be.
 	harmless = regexp.MustCompile(`"[^"]*"|'[^']*'|(^|\s)#(\s.*)?$`)
 
@@ -147,6 +149,10 @@ func syntaxFault(source, text string, err error) Fault {
 	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
 		fault.at.line, _ = strconv.Atoi(match[1])
 		fault.message = "not valid YAML: " + match[2]
+	}
+	if match := unknownAnchor.FindStringSubmatch(err.Error()); match != nil { // the name may be a secret
+		before, _, _ := strings.Cut(text, "*"+match[1])
+		return Fault{position{source: source, line: 1 + strings.Count(before, "\n")}, `this alias has no anchor; put quotes around a value that starts with "*"`}
 	}
 	for i, line := range strings.Split(text, "\n") {
 		if i+1 < fault.at.line {

@@ -3,9 +3,11 @@ package config
 import (
 	"encoding/base64"
 	"errors"
+	"math"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -74,6 +76,9 @@ func (u *secretURL) parse(text []byte, schemes ...string) bool {
 	if err != nil || !slices.Contains(schemes, parsed.Scheme) {
 		return false
 	}
+	if port, _ := strconv.Atoi(parsed.Port()); port > math.MaxUint16 {
+		return false
+	}
 	u.value = *parsed
 	return parsed.Hostname() != "" || parsed.Scheme == "memory"
 }
@@ -84,7 +89,7 @@ type WebhookURL struct{ secretURL }
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (u *WebhookURL) UnmarshalText(text []byte) error {
 	if !u.parse(text, "http", "https") {
-		return errors.New("must be a URL that starts with http:// or https://")
+		return errors.New("must be a valid URL that starts with http:// or https://")
 	}
 	return nil
 }

@@ -35,9 +35,7 @@ func TestSecretsHideThemselves(t *testing.T) {
 		var out strings.Builder
 		for _, value := range []any{secret, struct{ Field any }{reflect.ValueOf(secret).Elem().Interface()}} {
 			fmt.Fprintf(&out, "%v %+[1]v %[1]s %[1]q\n", value)
-			if _, noGoString := secret.(*signature.Secret); !noGoString {
-				fmt.Fprintf(&out, "%#v\n", value)
-			}
+			fmt.Fprintf(&out, "%#v\n", value)
 			slog.New(slog.NewTextHandler(&out, nil)).Info("", "value", value)
 			slog.New(slog.NewJSONHandler(&out, nil)).Info("", "value", value)
 			if err := json.NewEncoder(&out).Encode(value); err != nil {

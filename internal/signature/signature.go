@@ -33,6 +33,9 @@ type Secret struct{ key []byte }
 // String hides the key.
 func (Secret) String() string { return "[secret]" }
 
+// GoString hides the key.
+func (s Secret) GoString() string { return s.String() }
+
 // UnmarshalText reads "whsec_" and the key in base64.
 func (s *Secret) UnmarshalText(text []byte) error {
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(string(text), SecretPrefix))
