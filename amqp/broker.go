@@ -79,10 +79,11 @@ func (b *Broker) Run(ctx context.Context) error {
 	}
 }
 
-// maintain puts the topology in place, and again on request, until the session ends.
+// maintain puts the topology in place until the session ends: on request, and
+// now and then, because nothing announces that someone has removed a binding.
 func (b *Broker) maintain(s *session) error {
 	for failures := 0; ; {
-		before := b.state.Load()
+		before, began := b.state.Load(), time.Now()
 		layout := s.apply(b.plan, b.config.Topology, b.hold)
 		if s.ctx.Err() != nil {
 			return context.Cause(s.ctx)
@@ -91,6 +92,8 @@ func (b *Broker) maintain(s *session) error {
 			return layout.fault
 		}
 		b.state.Store(&state{session: s, layout: layout})
+		// A large topology is checked less often, to keep that to a hundredth of the time.
+		nextCheck := max(3*b.config.Heartbeat, min(100*time.Since(began), 10*time.Minute))
 
 		if layout.fault == nil {
 			b.started, failures = true, 0
@@ -104,16 +107,17 @@ func (b *Broker) maintain(s *session) error {
 		backoff.Sleep(s.ctx.Done(), repairBackoff.Delay(failures))
 		select {
 		case <-b.repairs:
+		case <-time.After(nextCheck):
 		case <-s.ctx.Done():
 			return context.Cause(s.ctx)
 		}
 	}
 }
 
-// hold stops publishing to an exchange until the next layout is stored.
-func (b *Broker) hold(exchange string) {
+// hold stops publishing to exchanges until the next layout is stored.
+func (b *Broker) hold(exchanges ...string) {
 	held := *b.state.Load()
-	held.held = append(slices.Clip(held.held), exchange)
+	held.held = append(slices.Clip(held.held), exchanges...)
 	b.state.Store(&held)
 }
 

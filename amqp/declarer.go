@@ -59,13 +59,19 @@ func (d *declarer) exchange(e topology.Exchange) error {
 	})
 }
 
+func (d *declarer) findQueue(name string) error {
+	return d.on("queue", name, func(ch *amqp091.Channel) error {
+		_, err := ch.QueueDeclarePassive(name, true, false, false, false, nil)
+		return err
+	})
+}
+
 func (d *declarer) queue(q topology.Queue) error {
+	if d.passive {
+		return d.findQueue(q.Name)
+	}
 	return d.on("queue", q.Name, func(ch *amqp091.Channel) error {
-		declare := ch.QueueDeclare
-		if d.passive {
-			declare = ch.QueueDeclarePassive
-		}
-		_, err := declare(q.Name, true, false, false, false, q.Arguments())
+		_, err := ch.QueueDeclare(q.Name, true, false, false, false, q.Arguments())
 		return err
 	})
 }

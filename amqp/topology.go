@@ -22,37 +22,43 @@ func (l *layout) resolve(exchange string) string { return cmp.Or(l.tiers[exchang
 
 // apply declares or verifies a plan. It goes on past a failure, so that one broken
 // queue stops only what depends on it. It calls hold before it creates an
-// exchange, which has no bindings at first.
-func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(exchange string)) layout {
+// exchange or a queue, which has no bindings at first.
+func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(exchanges ...string)) layout {
 	d := &declarer{conn: s.consuming, passive: mode == config.Verify}
 	defer d.close()
 	result := layout{tiers: map[string]string{}}
-	var faults []error
 
 	for _, exchange := range plan.Exchanges {
 		if d.findExchange(exchange.Name) != nil {
 			hold(exchange.Name)
 		}
-		if err := d.exchange(exchange); err != nil {
-			faults, result.held = append(faults, err), append(result.held, exchange.Name)
-		}
+		result.note(d.exchange(exchange), exchange.Name)
 	}
 	for _, sub := range plan.Subscriptions {
-		if err := d.boundQueue(sub); err != nil {
-			faults = append(faults, err)
-			for _, binding := range sub.Bindings {
-				result.held = append(result.held, binding.Exchange)
-			}
+		if d.findQueue(sub.Queue) != nil {
+			hold(sub.Sources()...)
+		}
+		err := d.boundQueue(sub)
+		if result.note(err, sub.Sources()...); err != nil {
 			continue
 		}
-		faults = append(faults, d.inlet(sub.Main()), d.fedQueue(sub.DeadLetters()))
+		result.note(d.fedQueue(sub.DeadLetters()))
+		var tiers []string
 		for i := range sub.Tiers {
 			tier, err := d.tier(sub, i)
-			faults, result.tiers[sub.ExactTier(i).Inlet] = append(faults, err), tier.Inlet
+			result.note(err)
+			tiers, result.tiers[sub.ExactTier(i).Inlet] = append(tiers, tier.Inlet), tier.Inlet
 		}
+		result.note(d.inlet(sub.Main()), tiers...) // the way back from the tiers
 	}
-	result.fault = errors.Join(faults...)
 	return result
+}
+
+// note records a failure, if there is one, and the exchanges that it makes unsafe.
+func (l *layout) note(err error, unsafe ...string) {
+	if err != nil {
+		l.fault, l.held = errors.Join(l.fault, err), append(l.held, unsafe...)
+	}
 }
 
 func (d *declarer) boundQueue(sub topology.Subscription) error {

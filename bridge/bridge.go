@@ -70,6 +70,9 @@ func (b *Bridge) Ready() error {
 		if !sub.consuming.Load() {
 			return fmt.Errorf("subscription %s has no consumer yet", sub.Name)
 		}
+		if sub.unplaced.Load() > 0 {
+			return fmt.Errorf("subscription %s cannot place a retry or a dead letter; the log says why", sub.Name)
+		}
 	}
 	return nil
 }

@@ -103,13 +103,11 @@ func (b *Bridge) judge(message *config.Message, out *wire.Message, verdict error
 func explain(verdict error, id string) *problem.Error {
 	switch {
 	case errors.Is(verdict, ErrUnconfirmed):
-		failure := problem.New(problem.OutcomeUnknown, "%v, so it may yet arrive; sending it again may deliver it twice", ErrUnconfirmed)
-		failure.ID = id
-		return failure
+		return problem.New(problem.OutcomeUnknown, "%v, so it may yet arrive; sending it again may deliver it twice", ErrUnconfirmed).About(id)
 	case errors.Is(verdict, ErrUnroutable):
 		return problem.New(problem.Unroutable, "%v, so it was not published; bind a subscription to its routing key, or set mandatory: false", verdict)
 	case errors.Is(verdict, ErrRejected):
-		return problem.New(problem.BrokerRejected, "%v, usually because a queue is full; send it again later", verdict)
+		return problem.New(problem.BrokerRejected, "%v, usually because a queue is full, though other queues may have taken it; send it again later", verdict).About(id)
 	case errors.Is(verdict, ErrBlocked):
 		return problem.New(problem.BrokerBlocked, "%v, so the message was not published; send it again when the alarm has cleared", verdict)
 	case errors.Is(verdict, ErrOverloaded):

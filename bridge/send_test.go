@@ -84,7 +84,7 @@ func TestPublishAttempts(t *testing.T) {
 				if took := time.Since(start); code != c.code || len(broker.sent) != c.attempts || took != c.took {
 					t.Fatalf("got %q after %d attempts and %s; want %q, %d, %s", code, len(broker.sent), took, c.code, c.attempts, c.took)
 				}
-				if mayArrive := code == "" || code == problem.OutcomeUnknown; mayArrive != (id != "") || !strings.HasPrefix(broker.sent[0], id) {
+				if mayArrive := code == "" || code == problem.OutcomeUnknown || code == problem.BrokerRejected; mayArrive != (id != "") || !strings.HasPrefix(broker.sent[0], id) {
 					t.Errorf("the caller got the id %q for %q", id, broker.sent[0])
 				}
 				if versions := slices.Compact(broker.sent); len(versions) != 1 {

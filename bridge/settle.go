@@ -72,19 +72,21 @@ var placeBackoff = backoff.Doubling{First: 200 * time.Millisecond, Max: 10 * tim
 // place publishes a copy until a queue has it. It reports false if the shift
 // ends first, and the original then stays in its queue.
 func (s *shift) place(ctx context.Context, copied *wire.Message) bool {
-	for waits := 0; ; waits++ {
-		err := s.bridge.broker.Publish(ctx, copied)[0]
-		if err == nil {
-			return true
-		}
-		if waits == 0 {
-			s.log.Warn("cannot place a copy; holding the message and trying again", "id", copied.ID, "exchange", copied.Exchange, "error", err)
-		}
+	err := s.bridge.broker.Publish(ctx, copied)[0]
+	if err == nil {
+		return true
+	}
+	s.log.Warn("cannot place a copy; holding the message and trying again", "id", copied.ID, "exchange", copied.Exchange, "error", err)
+	s.unplaced.Add(1)
+	defer s.unplaced.Add(-1)
+	for waits := 0; err != nil; waits++ {
 		if errors.Is(err, ErrUnroutable) {
 			s.bridge.broker.Repair()
 		}
 		if !backoff.Sleep(s.ending, placeBackoff.Delay(waits)) {
 			return false
 		}
+		err = s.bridge.broker.Publish(ctx, copied)[0]
 	}
+	return true
 }

@@ -21,6 +21,7 @@ type subscription struct {
 	webhook   *webhook.Client
 	calls     chan struct{} // one token for each call under way
 	consuming atomic.Bool
+	unplaced  atomic.Int32 // deliveries whose retry or dead letter no queue takes
 }
 
 func newSubscription(b *Bridge, sub *config.Subscription) *subscription {

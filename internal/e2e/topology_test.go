@@ -127,3 +127,34 @@ func TestDeletedTopologyIsRepaired(t *testing.T) {
 		})
 	}
 }
+
+func TestDamageThatShowsNowhereIsFoundAndRepaired(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.start(orders + `  audit: {messages: order.created, url: "${HOOK}/audit"}` + "\nbroker: {heartbeat: 1s}")
+	w.deleteExchange("billing.retry.return")
+	check(t, w.channel().QueueUnbind("audit", "order.created", "order.created", nil))
+	eventually(t, "audit gets a message", func() bool {
+		g.publish("order.created", "{}")
+		return w.hook.next().URL.Path == "/audit"
+	})
+	eventually(t, "the way back from the tiers exists", func() bool {
+		ch := w.channel()
+		defer ch.Close()
+		return ch.ExchangeDeclarePassive("billing.retry.return", "fanout", true, false, false, false, nil) == nil
+	})
+}
+
+func TestUnboundDeadLetterQueueMakesAVerifierUnready(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.hook.answer(http.StatusUnprocessableEntity)
+	w.start(orders).stop()
+	g := w.start(orders + "broker: {topology: verify}")
+	check(t, w.channel().QueueUnbind("billing.dlq", "", "billing.dlx", nil))
+	g.publish("order.created", "{}")
+	g.unready("cannot place a retry or a dead letter")
+	check(t, w.channel().QueueBind("billing.dlq", "", "billing.dlx", false, nil))
+	w.deadLetter("billing", "HANDLER_RESULT_FAILURE", "HTTP_422", 1)
+	g.ready()
+}

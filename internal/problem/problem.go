@@ -23,7 +23,7 @@ const (
 	InvalidField        Code = "invalid_field"
 )
 
-// The request is sound, but the message was not published.
+// The request is sound, but the message was not published, or not to every queue.
 const (
 	BrokerUnavailable Code = "broker_unavailable"
 	BrokerBlocked     Code = "broker_blocked"
@@ -51,6 +51,12 @@ type Error struct {
 // New returns an Error with a formatted detail.
 func New(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// About adds the id under which the message may arrive.
+func (e *Error) About(id string) *Error {
+	e.ID = id
+	return e
 }
 
 func (e *Error) Error() string { return e.Detail }

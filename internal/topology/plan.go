@@ -70,6 +70,15 @@ type Queue struct {
 	Delay time.Duration
 }
 
+// Sources lists the exchanges that the subscription is bound to.
+func (s Subscription) Sources() []string {
+	var exchanges []string
+	for _, binding := range s.Bindings {
+		exchanges = append(exchanges, binding.Exchange)
+	}
+	return exchanges
+}
+
 // Main is the queue that the subscription consumes.
 func (s Subscription) Main() Queue {
 	main := Queue{Name: s.Queue, Type: s.Type, Outlet: s.DeadLetters().Inlet}
@@ -101,11 +110,8 @@ func (s Subscription) ExactTier(i int) Queue {
 	return tier
 }
 
-// The queue arguments that brokers report on.
-const (
-	ArgType  = "x-queue-type"
-	ArgDelay = "x-message-ttl"
-)
+// ArgDelay is the queue argument that holds a tier's delay.
+const ArgDelay = "x-message-ttl"
 
 // unreachableDeliveryLimit stands in for "no limit". RabbitMQ 4 defaults to 20,
 // which restarts and browsing reach, and 3.10 takes -1 to mean "drop at once".
@@ -114,7 +120,7 @@ const unreachableDeliveryLimit = int64(1_000_000_000)
 // Arguments are the queue's x-arguments. A broker refuses to redeclare a queue
 // with others, so a change here breaks every existing installation.
 func (q Queue) Arguments() map[string]any {
-	args := map[string]any{ArgType: string(q.Type)}
+	args := map[string]any{"x-queue-type": string(q.Type)}
 	if q.Delay > 0 {
 		args[ArgDelay] = q.Delay.Milliseconds()
 	}
