@@ -10,7 +10,8 @@ with_rabbitmq = sbin=$(RABBITMQ_SBIN) && export RABBITMQ_SBIN="$$sbin" &&
 build: ## Build bin/gateway
 	go build -o bin/gateway ./cmd/gateway
 
-test: ## Run every test, on a private RabbitMQ node
+test: ## Run every test, on a private RabbitMQ node and a private Redis
+	@scripts/redis >/dev/null
 	$(with_rabbitmq) go test -race -count=1 -timeout=20m ./...
 
 lint: $(GOLANGCI_LINT)

@@ -21,6 +21,10 @@ paths:
         - $ref: "#/components/parameters/correlationId"
         - $ref: "#/components/parameters/causationId"
         - $ref: "#/components/parameters/conversationId"
+        - $ref: "#/components/parameters/requestId"
+        - $ref: "#/components/parameters/context"
+        - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/contentEncoding"
       requestBody:
         description: |
           Webhooks get these bytes unchanged. Unless the message has `content: any`, they
@@ -42,9 +46,53 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/UnsupportedEncoding"}
         "422": {$ref: "#/components/responses/Unprocessable"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/Internal"}
         "503": {$ref: "#/components/responses/NotPublished"}
         "504": {$ref: "#/components/responses/OutcomeUnknown"}
+  /publish/{message}/batch:
+    post:
+      operationId: publishBatch
+      summary: Publish up to 1,000 events, in order
+      description: All are validated before any is published, so after a 4xx none was.
+      security: [{token: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/message"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+        - $ref: "#/components/parameters/correlationId"
+        - $ref: "#/components/parameters/causationId"
+        - $ref: "#/components/parameters/conversationId"
+        - $ref: "#/components/parameters/requestId"
+        - $ref: "#/components/parameters/context"
+        - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/contentEncoding"
+      requestBody:
+        description: A JSON array or JSON Lines, of at most 16 MiB.
+        content:
+          application/json: {schema: {type: array, maxItems: 1000, items: {}}}
+          application/x-ndjson: {schema: {type: string}}
+      responses:
+        "202":
+          description: The broker has confirmed every event.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Results"}
+        "207":
+          description: Some or all of the events failed. Their results have an `error`.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Results"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "405": {$ref: "#/components/responses/MethodNotAllowed"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedEncoding"}
+        "422": {$ref: "#/components/responses/Unprocessable"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/Internal"}
   /healthz:
     get:
       operationId: health
@@ -101,6 +149,14 @@ components:
       {name: X-Causation-Id, in: header, description: The message that caused this one., schema: {$ref: "#/components/schemas/Short"}}
     conversationId:
       {name: X-Conversation-Id, in: header, description: The exchange of messages that this one is part of., schema: {$ref: "#/components/schemas/Short"}}
+    requestId:
+      {name: X-Request-Id, in: header, description: The request that began it all., schema: {type: string, maxLength: 256}}
+    context:
+      {name: x-d2-context, in: header, description: D2's request context. Ignored if it breaks a rule., schema: {type: string}}
+    idempotencyKey:
+      {name: Idempotency-Key, in: header, description: "Bare or quoted. Gives a repeat the same id, and with a dedup store the first answer.", schema: {type: string, minLength: 1}}
+    contentEncoding:
+      {name: Content-Encoding, in: header, description: Limits count the unpacked bytes., schema: {type: string, enum: [identity, gzip]}}
   schemas:
     Short:
       type: string
@@ -108,11 +164,27 @@ components:
       description: At most 255 bytes of UTF-8, without control characters. It travels in clear text.
     Receipt:
       type: object
-      required: [id, routed]
+      required: [id]
       additionalProperties: false
       properties:
         id: {type: string, format: uuid, description: "The message's id, which webhooks get as `webhook-id`."}
-        routed: {type: boolean, description: False if no queue took the message.}
+        routed: {type: boolean, description: "False if no queue took the message. Absent with `confirm: false`."}
+    Results:
+      type: object
+      required: [results]
+      properties:
+        results:
+          type: array
+          description: One for each event, in order.
+          items:
+            oneOf:
+              - $ref: "#/components/schemas/Receipt"
+              - type: object
+                required: [id, error]
+                additionalProperties: false
+                properties:
+                  id: {type: string, format: uuid}
+                  error: {$ref: "#/components/schemas/Problem"}
     Status:
       type: object
       required: [status]
@@ -126,7 +198,17 @@ components:
         status: {type: integer}
         code: {type: string}
         detail: {type: string, minLength: 1}
-        id: {type: string, format: uuid}
+        id: {type: string, format: uuid, description: The id under which the message may arrive.}
+        line: {type: integer, description: Where in a batch the event at fault begins.}
+        errors:
+          type: array
+          description: The first 100 fields that break the schema.
+          items:
+            type: object
+            required: [pointer, detail]
+            properties:
+              pointer: {type: string, description: A JSON pointer.}
+              detail: {type: string}
   responses:
     BadRequest:
       description: The body is not JSON or did not arrive whole, or a header is over its limit.
@@ -173,7 +255,7 @@ components:
               - $ref: "#/components/schemas/Problem"
               - properties: {code: {enum: [method_not_allowed]}}
     TooLarge:
-      description: The body is over the message's `max_size`.
+      description: A body is over its message's `max_size`, or a batch over its limits.
       content:
         application/problem+json:
           schema:
@@ -189,13 +271,23 @@ components:
               - $ref: "#/components/schemas/Problem"
               - properties: {code: {enum: [unsupported_encoding]}}
     Unprocessable:
-      description: A field that the message needs is missing or unfit.
+      description: The body breaks its schema, a field that the message needs is missing or unfit, or the key was used with another body.
       content:
         application/problem+json:
           schema:
             allOf:
               - $ref: "#/components/schemas/Problem"
-              - properties: {code: {enum: [missing_field, invalid_field]}}
+              - properties: {code: {enum: [schema_violation, missing_field, invalid_field, key_reused]}}
+    RateLimited:
+      description: The client is over its rate.
+      headers:
+        Retry-After: {required: true, schema: {type: integer}}
+      content:
+        application/problem+json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Problem"
+              - properties: {code: {enum: [rate_limited]}}
     Internal:
       description: A fault in the gateway.
       content:

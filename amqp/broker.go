@@ -140,6 +140,15 @@ func (b *Broker) Ready() error {
 
 // Publish implements [bridge.Broker].
 func (b *Broker) Publish(ctx context.Context, batch ...*wire.Message) []error {
+	return b.send(ctx, (*pool).publish, batch)
+}
+
+// Fire implements [bridge.Broker].
+func (b *Broker) Fire(ctx context.Context, batch ...*wire.Message) []error {
+	return b.send(ctx, (*pool).fire, batch)
+}
+
+func (b *Broker) send(ctx context.Context, how func(*pool, context.Context, string, []*wire.Message) []error, batch []*wire.Message) []error {
 	now := b.state.Load()
 	exchange := now.resolve(batch[0].Exchange)
 	switch {
@@ -153,7 +162,7 @@ func (b *Broker) Publish(ctx context.Context, batch ...*wire.Message) []error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.config.ConfirmTimeout)
 	defer cancel()
-	return now.session.pool.publish(ctx, exchange, batch)
+	return how(now.session.pool, ctx, exchange, batch)
 }
 
 func forAll(batch []*wire.Message, verdict error) []error {

@@ -50,34 +50,48 @@ func (c *channel) open(conn *connection) (closed <-chan *amqp091.Error, err erro
 	return closed, c.openErr
 }
 
-// publish sends the whole batch, then waits for its confirms. abandoned reports
-// that ctx ended with one still to come.
-func (c *channel) publish(ctx context.Context, batch []*wire.Message) (verdicts []error, abandoned bool) {
+// flight is a batch that has been sent.
+type flight struct {
+	batch    []*wire.Message
+	verdicts []error
+	confirms []*amqp091.DeferredConfirmation // nil for a message that has its verdict
+}
+
+// send writes the whole batch, and waits for no confirm.
+func (c *channel) send(ctx context.Context, batch []*wire.Message) flight {
 	if err := c.awaitOpen(ctx); err != nil {
-		return forAll(batch, fmt.Errorf("%w: %w", bridge.ErrUnavailable, err)), false
+		return flight{verdicts: forAll(batch, fmt.Errorf("%w: %w", bridge.ErrUnavailable, err))}
 	}
-	verdicts = make([]error, len(batch))
-	confirms := make([]*amqp091.DeferredConfirmation, len(batch))
+	f := flight{batch, make([]error, len(batch)), make([]*amqp091.DeferredConfirmation, len(batch))}
 	for i, m := range batch {
 		var err error
 		// Deferred confirms, because NotifyPublish reports an early nack as an ack
 		// when a later multiple-ack spans it.
-		if confirms[i], err = c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, true, false, toAMQP(m)); err != nil {
-			verdicts[i] = fmt.Errorf("%w: %w", bridge.ErrUnconfirmed, err) // some of it may have gone out
+		if f.confirms[i], err = c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, true, false, toAMQP(m)); err != nil {
+			f.verdicts[i] = fmt.Errorf("%w: %w", bridge.ErrUnconfirmed, err) // some of it may have gone out
 		}
 	}
-	for i, confirm := range confirms {
+	return f
+}
+
+// land fills in the verdicts. It reports whether ctx ended with a confirm still to come.
+func (c *channel) land(ctx context.Context, f flight) (abandoned bool) {
+	for i, confirm := range f.confirms {
 		if confirm == nil {
 			continue
 		}
 		select {
 		case <-confirm.Done():
-			verdicts[i] = c.verdict(batch[i], confirm.Acked())
 		case <-ctx.Done():
-			verdicts[i], abandoned = fmt.Errorf("%w in time", bridge.ErrUnconfirmed), true
+		}
+		select {
+		case <-confirm.Done(): // even if the time ran out over an earlier message
+			f.verdicts[i] = c.verdict(f.batch[i], confirm.Acked())
+		default:
+			f.verdicts[i], abandoned = fmt.Errorf("%w in time", bridge.ErrUnconfirmed), true
 		}
 	}
-	return verdicts, abandoned
+	return abandoned
 }
 
 func (c *channel) awaitOpen(ctx context.Context) error {

@@ -39,9 +39,36 @@ func (p *pool) publish(ctx context.Context, exchange string, batch []*wire.Messa
 	if err != nil {
 		return forAll(batch, err)
 	}
-	verdicts, abandoned := c.publish(ctx, batch)
-	p.release(c, len(batch), abandoned)
-	return verdicts
+	f := c.send(ctx, batch)
+	p.release(c, len(batch), c.land(ctx, f))
+	return f.verdicts
+}
+
+// fire leaves the confirms to a goroutine, so they still bound what is in flight.
+func (p *pool) fire(ctx context.Context, exchange string, batch []*wire.Message) []error {
+	c, err := p.acquire(exchange, len(batch))
+	if err != nil {
+		return forAll(batch, err)
+	}
+	f := c.send(ctx, batch)
+	sent := slices.Clone(f.verdicts)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.channels != nil {
+		p.owners.Go(func() { p.forget(c, f) })
+	}
+	return sent
+}
+
+func (p *pool) forget(c *channel, f flight) {
+	ctx, cancel := context.WithTimeout(context.Background(), p.broker.config.ConfirmTimeout)
+	defer cancel()
+	p.release(c, len(f.verdicts), c.land(ctx, f))
+	for i, m := range f.batch {
+		if f.verdicts[i] != nil {
+			p.broker.log.Warn("a message with confirm: false did not reach a queue", "exchange", c.exchange, "id", m.ID, "error", f.verdicts[i])
+		}
+	}
 }
 
 // acquire reserves room on the exchange's least busy channel, which may still be opening.

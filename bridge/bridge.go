@@ -2,7 +2,7 @@
 // bottom in one function:
 //
 //	in:  validate, address, encrypt, publish, confirm       [Bridge.Publish]
-//	out: cap attempts, decrypt, call, decide, settle        shift.handle
+//	out: cap attempts, decrypt, dedup, call, decide, settle shift.handle
 //
 // It knows a broker only through [Broker].
 package bridge
@@ -17,23 +17,27 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/dedup"
 )
 
 // Bridge runs both flows for one routes file.
 type Bridge struct {
 	routes        *config.Routes
 	broker        Broker
+	store         dedup.Store // nil for none
 	log           *slog.Logger
 	tracer        trace.Tracer
 	byType        map[string]*config.Message
 	subscriptions []*subscription
+	publishing    lanes // by message id
 }
 
 // New returns a bridge that can publish at once, and delivers once [Bridge.Deliver] runs.
-func New(routes *config.Routes, broker Broker, log *slog.Logger, traces trace.TracerProvider) *Bridge {
+func New(routes *config.Routes, broker Broker, store dedup.Store, log *slog.Logger, traces trace.TracerProvider) *Bridge {
 	b := &Bridge{
 		routes: routes,
 		broker: broker,
+		store:  store,
 		log:    log,
 		tracer: traces.Tracer("github.com/hopgate/hopgate/bridge"),
 		byType: map[string]*config.Message{},

@@ -15,6 +15,10 @@ type Broker interface {
 	// Any other wraps one of this package's errors.
 	Publish(ctx context.Context, batch ...*wire.Message) []error
 
+	// Fire is Publish without the wait for confirms. A nil verdict means only that
+	// the message is on its way.
+	Fire(ctx context.Context, batch ...*wire.Message) []error
+
 	// Consume starts to receive from a queue, with at most prefetch deliveries
 	// unacknowledged.
 	Consume(queue string, prefetch int) (Consumer, error)

@@ -32,11 +32,16 @@ func (s *shift) attempt(ctx context.Context, m *wire.Message) verdict {
 	if fault != nil {
 		return deadLetter(fault.cause, fault.code, spent)
 	}
-	outcome, called := s.call(ctx, in, spent+1)
+	return s.once(ctx, in, s.deliver)
+}
+
+func (s *shift) deliver(ctx context.Context, in *opened) verdict {
+	attempt := in.Attempts() + 1
+	outcome, called := s.call(ctx, in, attempt)
 	if !called {
 		return handBack
 	}
-	return conclude(s.Policy.Decide(outcome, spent+1, rand.Float64()), outcome, spent+1)
+	return conclude(s.Policy.Decide(outcome, attempt, rand.Float64()), outcome, attempt)
 }
 
 // call waits for its turn and calls the webhook. It reports false if the gateway
@@ -52,6 +57,6 @@ func (s *shift) call(ctx context.Context, in *opened, attempt int) (policies.Out
 	}
 	header := webhookHeader(in, attempt)
 	w3c.Inject(ctx, propagation.HeaderCarrier(header))
-	outcome := s.webhook.Call(ctx, in.webhookID(), header, in.body)
+	outcome := s.webhook.Call(ctx, in.webhookID(), header, in.Body)
 	return outcome, outcome.Failure == "" || ctx.Err() == nil
 }

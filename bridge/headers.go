@@ -5,31 +5,84 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/field"
 	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// contextToWire copies the request headers that travel with a message.
-func contextToWire(event Event, out *wire.Message) error {
+const jsonType = "application/json"
+
+// laterHeaders is the room that the key id and the trace context may take.
+const laterHeaders = 700
+
+// contextToWire copies what travels with a message besides its body.
+func contextToWire(post Post, source field.Source, out *wire.Message) error {
 	var failure error
-	read := func(name string) string {
-		value := event.Header.Get(name)
-		if err := wire.CheckShort(value); err != nil && failure == nil {
+	short := func(name string) string {
+		value := post.Header.Get(name)
+		if err := wire.CheckShort(value); err != nil {
 			failure = problem.New(problem.InvalidHeader, "the header %s %v", name, err)
 		}
 		return value
 	}
-	out.CorrelationID = read(wire.HTTPCorrelationID)
-	out.Headers.Set(wire.HeaderCausationID, read(wire.HTTPCausationID))
-	out.Headers.Set(wire.HeaderConversationID, read(wire.HTTPConversationID))
-	if event.Message.Content == config.Opaque {
-		out.Headers.Set(wire.HeaderContentType, read("Content-Type"))
+	out.CorrelationID = short(wire.HTTPCorrelationID)
+	out.Headers.Set(wire.HeaderVersion, string(post.Message.Version))
+	out.Headers.Set(wire.HeaderCausationID, short(wire.HTTPCausationID))
+	out.Headers.Set(wire.HeaderConversationID, short(wire.HTTPConversationID))
+	if post.Message.Content == config.Opaque {
+		out.Headers.Set(wire.HeaderContentType, short("Content-Type"))
 	}
-	return failure
+	return cmp.Or(failure, correlate(post.Message.CorrelationID, source, out), requestContext(post.Header, out), listedHeaders(post, out))
+}
+
+// correlate lets the message's own field beat X-Correlation-Id, which a proxy may have made up.
+func correlate(ref *field.Ref, source field.Source, out *wire.Message) error {
+	if ref == nil {
+		return nil
+	}
+	id, err := ref.Read(source)
+	switch {
+	case err != nil && out.CorrelationID != "":
+		return nil
+	case err != nil:
+		return err
+	}
+	if err := wire.CheckShort(id); err != nil {
+		return problem.New(problem.InvalidField, "%s is the correlation id, which %v", ref, err)
+	}
+	out.CorrelationID = id
+	return nil
+}
+
+func requestContext(header http.Header, out *wire.Message) error {
+	context := wire.DecodeContext(header.Get(wire.HTTPContext))
+	if id := header.Get(wire.HTTPRequestID); id != "" {
+		var allowed bool
+		if context, allowed = context.WithRequestID(id); !allowed {
+			return problem.New(problem.InvalidHeader, "the header %s must be UTF-8 text of at most %d characters", wire.HTTPRequestID, wire.MaxRequestID)
+		}
+	}
+	out.Headers.Set(wire.HeaderContext, context.Encode())
+	return nil
+}
+
+func listedHeaders(post Post, out *wire.Message) error {
+	for _, name := range post.Message.HeaderNames {
+		value := strings.Join(post.Header.Values(name), ", ")
+		if !utf8.ValidString(value) {
+			return problem.New(problem.InvalidHeader, "the header %s must be UTF-8 text", name)
+		}
+		if out.Headers.Set(name, value); out.Headers.Size() > wire.MaxHeadersSize-laterHeaders {
+			return problem.New(problem.InvalidHeader, "with %s, the headers that travel with the message are over 16 KiB; move the data into the body", name)
+		}
+	}
+	return nil
 }
 
 // webhookHeader describes a delivery to its webhook.
@@ -45,19 +98,26 @@ func webhookHeader(in *opened, attempt int) http.Header {
 		}
 	}
 	_, routingKey := in.Origin()
+	context := wire.DecodeContext(in.Headers.Get(wire.HeaderContext))
 	set("Content-Type", in.contentType())
 	set(wire.HTTPMessage, string(in.message.Name))
 	set(wire.HTTPRoutingKey, routingKey)
 	set(wire.HTTPAttempt, strconv.Itoa(attempt))
+	set(wire.HTTPVersion, in.Headers.Get(wire.HeaderVersion))
 	set(wire.HTTPCorrelationID, in.CorrelationID)
 	set(wire.HTTPCausationID, in.Headers.Get(wire.HeaderCausationID))
 	set(wire.HTTPConversationID, in.Headers.Get(wire.HeaderConversationID))
+	set(wire.HTTPRequestID, context.RequestID())
+	set(wire.HTTPContext, context.Encode())
+	for _, name := range in.message.HeaderNames {
+		set(http.CanonicalHeaderKey(name), in.Headers.Find(name))
+	}
 	return header
 }
 
 func (in *opened) contentType() string {
 	if in.message.Content == config.JSON {
-		return "application/json"
+		return jsonType
 	}
 	return cmp.Or(in.Headers.Get(wire.HeaderContentType), in.ContentType, wire.ContentType)
 }

@@ -4,19 +4,17 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
-
-	"github.com/google/uuid"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// opened is a message that has been recognised and decrypted.
+// opened is a message that has been recognised, decrypted and unwrapped. It is
+// never published: copies are made of the delivery.
 type opened struct {
-	*wire.Message
+	wire.Message
 	message *config.Message
-	body    []byte
 }
 
 // openFault says why a message cannot be delivered at all.
@@ -25,26 +23,63 @@ type openFault struct {
 	code  string
 }
 
+var (
+	unknownMessage = &openFault{wire.DeserializeFailure, "UNKNOWN_MESSAGE"}
+	invalidJSON    = &openFault{wire.DeserializeFailure, "INVALID_JSON"}
+)
+
 // open recognises and decrypts a message. Its configuration, never its bytes,
 // says whether it is a frame, so plaintext cannot pass for an encrypted message.
 func (s *subscription) open(m *wire.Message) (*opened, *openFault) {
-	message := s.identify(m)
-	if message == nil {
-		return nil, &openFault{wire.DeserializeFailure, "UNKNOWN_MESSAGE"}
+	in := &opened{Message: *m, message: s.identify(m)}
+	if in.message == nil {
+		in.message = s.byEnvelope(m)
 	}
-	body := m.Body
-	if message.Keyring != nil {
+	if in.message == nil {
+		return nil, unknownMessage
+	}
+	if keyring := in.message.Keyring; keyring != nil {
 		var err error
-		if body, err = message.Keyring.Decrypt(body); err != nil {
+		if in.Body, err = keyring.Decrypt(m.Body); err != nil {
 			return nil, &openFault{wire.DecryptFailure, err.Error()}
 		}
 	}
-	if message.Content == config.JSON {
-		if body = trimBOM(body); !json.Valid(body) {
-			return nil, &openFault{wire.DeserializeFailure, "INVALID_JSON"}
+	if in.message.Content == config.JSON {
+		if in.Body = payload.TrimBOM(in.Body); !json.Valid(in.Body) {
+			return nil, invalidJSON
 		}
 	}
-	return &opened{Message: m, message: message, body: body}, nil
+	if in.message.Format == config.Envelope {
+		return s.unwrap(in)
+	}
+	return in, nil
+}
+
+// unwrap takes a message out of its envelope, if it is in one. The envelope has
+// the last word on which message it is, among those with the same keys.
+func (s *subscription) unwrap(in *opened) (*opened, *openFault) {
+	envelope, wrapped := wire.ReadEnvelope(in.Body)
+	if !wrapped {
+		return in, nil
+	}
+	if named := s.bridge.byType[envelope.Type()]; named != nil {
+		if !slices.Contains(s.Messages, named) || named.Keyring != in.message.Keyring {
+			return nil, unknownMessage
+		}
+		in.message = named
+	}
+	in.Message = envelope.Over(&in.Message, in.message.HeaderNames)
+	return in, nil
+}
+
+// byEnvelope returns the plaintext message that only m's envelope names, or nil.
+func (s *subscription) byEnvelope(m *wire.Message) *config.Message {
+	envelope, _ := wire.ReadEnvelope(payload.TrimBOM(m.Body))
+	named := s.bridge.byType[envelope.Type()]
+	if named == nil || named.Format != config.Envelope || named.Keyring != nil || !slices.Contains(s.Messages, named) {
+		return nil
+	}
+	return named
 }
 
 // identify returns which of the subscription's messages m is, or nil.
@@ -86,22 +121,4 @@ func byAddress(messages []*config.Message, m *wire.Message) *config.Message {
 		return templated[0]
 	}
 	return nil
-}
-
-// ensureID gives an id to a message from a program that sets none. Copies keep it.
-func ensureID(m *wire.Message) {
-	if m.ID != "" {
-		return
-	}
-	if m.ID = m.Headers.Get(wire.HeaderMessageID); m.ID == "" || wire.CheckShort(m.ID) != nil {
-		m.ID = newID()
-	}
-}
-
-// webhookID is the message's id, or a stand-in for one that HTTP would alter or refuse.
-func (in *opened) webhookID() string {
-	if wire.CheckShort(in.ID) != nil || strings.TrimSpace(in.ID) != in.ID {
-		return uuid.NewSHA1(uuid.NameSpaceOID, []byte(in.ID)).String()
-	}
-	return in.ID
 }

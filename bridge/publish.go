@@ -4,106 +4,111 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/hopgate/hopgate/internal/config"
-	"github.com/hopgate/hopgate/internal/field"
+	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// Event is what a publisher sent.
-type Event struct {
+// Post is what a publisher sent: one event, or a batch of them.
+type Post struct {
 	Message *config.Message
+	Client  config.Name // "" where there are no clients
 	Header  http.Header
-	Body    []byte
+	Events  []payload.Item
 }
 
-// Receipt says that the broker has confirmed a message.
+// Receipt says what became of one event.
 type Receipt struct {
-	ID     string `json:"id"`
-	Routed bool   `json:"routed"`
+	ID      string
+	Fate    Fate
+	Failure *problem.Error // where Fate is Failed
 }
 
-// Publish returns once the broker has stored the event. Its error is a [*problem.Error].
-func (b *Bridge) Publish(ctx context.Context, event Event) (Receipt, error) {
-	out, err := b.compose(event)
-	if err != nil {
-		return Receipt{}, err
-	}
-	ctx, span := b.startPublish(ctx, event.Header, out)
-	defer span.End()
+// Fate is how far an event has come.
+type Fate string
 
+// The fates. A dedup store keeps the first two.
+const (
+	Routed   Fate = "routed"   // a queue has it
+	Unrouted Fate = "unrouted" // confirmed, but no queue took it
+	Fired    Fate = "fired"    // sent, and by choice not waited for
+	Failed   Fate = "failed"
+)
+
+// Publish returns a receipt for each event once the broker has answered for all.
+// After an error, which is a [*problem.Error], none was published.
+func (b *Bridge) Publish(ctx context.Context, post Post) ([]Receipt, error) {
+	drafts, err := b.composeAll(post)
+	if err != nil || len(drafts) == 0 {
+		return nil, err
+	}
 	// A caller that hangs up must not turn a publish under way into an unknown outcome.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), event.Message.Timeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), post.Message.Timeout)
 	defer cancel()
-	receipt, err := b.judge(event.Message, out, b.send(ctx, out)[0])
-	markSpan(span, err)
-	return receipt, err
+	if err := b.unlessRepeated(ctx, post, drafts, b.dispatch); err != nil {
+		return nil, err
+	}
+	receipts := make([]Receipt, len(drafts))
+	for i, d := range drafts {
+		receipts[i] = d.receipt
+	}
+	return receipts, nil
 }
 
-// compose validates, addresses and encrypts an event. Every attempt sends the result unchanged.
-func (b *Bridge) compose(event Event) (*wire.Message, error) {
-	message, body := event.Message, event.Body
-	if message.Content == config.JSON {
-		body = trimBOM(body)
-		if err := checkJSON(body); err != nil {
-			return nil, err
+// dispatch sends the drafts, and fills in their receipts.
+func (b *Bridge) dispatch(ctx context.Context, post Post, drafts []*draft) {
+	batch := make([]*wire.Message, len(drafts))
+	for i, d := range drafts {
+		batch[i], d.span = &d.Message, b.startPublish(ctx, post.Header, &d.Message)
+	}
+	publish := b.broker.Publish
+	if !post.Message.Confirm {
+		publish = b.broker.Fire
+	}
+	for i, verdict := range b.send(ctx, publish, batch) {
+		d := drafts[i]
+		if errors.Is(verdict, ErrUnroutable) && post.Message.AlwaysBound {
+			b.broker.Repair() // someone removed the binding
 		}
+		d.receipt = judge(post.Message, d.ID, verdict)
+		b.report(post.Message, d.receipt, verdict)
+		endPublish(d.span, d.receipt)
 	}
-	routingKey, err := message.RoutingKey.Expand(field.Source{Body: body, Header: event.Header})
-	if err != nil {
-		return nil, err
-	}
-	out := &wire.Message{
-		Exchange:    string(message.Exchange),
-		RoutingKey:  routingKey,
-		ID:          newID(),
-		Type:        string(message.Type),
-		AppID:       string(b.routes.Service),
-		ContentType: wire.ContentType,
-		Timestamp:   time.Now(),
-		Headers:     wire.Headers{wire.HeaderProtoType: string(message.Type)},
-		Body:        body,
-	}
-	if err := contextToWire(event, out); err != nil {
-		return nil, err
-	}
-	if message.Keyring != nil {
-		out.Headers[wire.HeaderKID] = message.Keyring.ActiveKID()
-		out.Body = message.Keyring.Encrypt(body)
-	}
-	return out, nil
 }
 
-func newID() string { return uuid.Must(uuid.NewV7()).String() }
+func (b *Bridge) report(message *config.Message, receipt Receipt, verdict error) {
+	switch receipt.Fate {
+	case Failed:
+		b.log.Warn("publish failed", "message", message.Name, "id", receipt.ID, "code", receipt.Failure.Code, "error", verdict)
+	case Unrouted:
+		b.log.Warn("published, but no queue took it", "message", message.Name, "id", receipt.ID)
+	default:
+		b.log.Debug("published", "message", message.Name, "id", receipt.ID)
+	}
+}
 
 // judge turns the broker's verdict into the caller's answer.
-func (b *Bridge) judge(message *config.Message, out *wire.Message, verdict error) (Receipt, error) {
-	unroutable := errors.Is(verdict, ErrUnroutable)
-	if unroutable && message.AlwaysBound {
-		b.broker.Repair() // someone removed the binding
-	}
+func judge(message *config.Message, id string, verdict error) Receipt {
 	switch {
+	case verdict == nil && message.Confirm:
+		return Receipt{ID: id, Fate: Routed}
 	case verdict == nil:
-		b.log.Debug("published", "message", message.Name, "id", out.ID)
-		return Receipt{ID: out.ID, Routed: true}, nil
-	case unroutable && !message.Mandatory:
-		b.log.Warn("published, but no queue took it", "message", message.Name, "id", out.ID)
-		return Receipt{ID: out.ID}, nil
+		return Receipt{ID: id, Fate: Fired}
+	case errors.Is(verdict, ErrUnroutable) && !message.Mandatory:
+		return Receipt{ID: id, Fate: Unrouted}
 	default:
-		failure := explain(verdict, out.ID)
-		b.log.Warn("publish failed", "message", message.Name, "id", out.ID, "code", failure.Code, "error", verdict)
-		return Receipt{}, failure
+		return Receipt{ID: id, Fate: Failed, Failure: explain(message, id, verdict)}
 	}
 }
 
-func explain(verdict error, id string) *problem.Error {
+func explain(message *config.Message, id string, verdict error) *problem.Error {
 	switch {
 	case errors.Is(verdict, ErrUnconfirmed):
 		return problem.New(problem.OutcomeUnknown, "%v, so it may yet arrive; sending it again may deliver it twice", ErrUnconfirmed).About(id)
+	case errors.Is(verdict, ErrUnroutable) && message.Queue != "":
+		return problem.New(problem.Unroutable, "queue %s does not exist, so the message was not published; start the service that declares it", message.Queue)
 	case errors.Is(verdict, ErrUnroutable):
 		return problem.New(problem.Unroutable, "%v, so it was not published; bind a subscription to its routing key, or set mandatory: false", verdict)
 	case errors.Is(verdict, ErrRejected):

@@ -13,8 +13,8 @@ var publishBackoff = backoff.Doubling{First: 200 * time.Millisecond, Max: 5 * ti
 
 // send publishes a batch, and again whatever another attempt may help. It
 // returns the last word on each message.
-func (b *Bridge) send(ctx context.Context, batch ...*wire.Message) []error {
-	verdicts := b.broker.Publish(ctx, batch...)
+func (b *Bridge) send(ctx context.Context, publish func(context.Context, ...*wire.Message) []error, batch []*wire.Message) []error {
+	verdicts := publish(ctx, batch...)
 	var again []int
 	for i, verdict := range verdicts {
 		if isTransient(verdict) {
@@ -30,7 +30,7 @@ func (b *Bridge) send(ctx context.Context, batch ...*wire.Message) []error {
 			messages[n] = batch[i]
 		}
 		again = nil
-		for n, verdict := range b.broker.Publish(ctx, messages...) {
+		for n, verdict := range publish(ctx, messages...) {
 			verdicts[sent[n]] = combine(verdicts[sent[n]], verdict)
 			if isTransient(verdict) {
 				again = append(again, sent[n])

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/wire"
 )
@@ -46,7 +47,7 @@ messages: {order: {encryption: orders, `+settings+`}}`, config.Options{StandIns:
 		t.Fatal(err)
 	}
 	broker := &scriptedBroker{verdicts: verdicts}
-	return New(routes, broker, slog.New(slog.DiscardHandler), noop.NewTracerProvider()), broker
+	return New(routes, broker, nil, slog.New(slog.DiscardHandler), noop.NewTracerProvider()), broker
 }
 
 func TestPublishAttempts(t *testing.T) {
@@ -75,10 +76,12 @@ func TestPublishAttempts(t *testing.T) {
 				hungUp, cancel := context.WithCancel(t.Context())
 				cancel() // which must make no difference
 				start := time.Now()
-				receipt, err := b.Publish(hungUp, Event{Message: b.routes.Messages["order"], Body: []byte("{}")})
-
-				id, code := receipt.ID, problem.Code("")
-				if failure, ok := errors.AsType[*problem.Error](err); ok {
+				receipts, err := b.Publish(hungUp, Post{Message: b.routes.Messages["order"], Events: []payload.Item{{Body: []byte("{}")}}})
+				if err != nil {
+					t.Fatal(err)
+				}
+				id, code := receipts[0].ID, problem.Code("")
+				if failure := receipts[0].Failure; failure != nil {
 					id, code = failure.ID, failure.Code
 				}
 				if took := time.Since(start); code != c.code || len(broker.sent) != c.attempts || took != c.took {
@@ -101,7 +104,7 @@ func TestSendRepeatsOnlyWhatMayYetSucceed(t *testing.T) {
 			nil, ErrUnconfirmed, ErrRejected, ErrUnavailable, // a, b, c, d
 			ErrBlocked, ErrUnavailable, // b, d
 			nil) // d
-		got := b.send(t.Context(), &wire.Message{ID: "a"}, &wire.Message{ID: "b"}, &wire.Message{ID: "c"}, &wire.Message{ID: "d"})
+		got := b.send(t.Context(), broker.Publish, []*wire.Message{{ID: "a"}, {ID: "b"}, {ID: "c"}, {ID: "d"}})
 		if want := []error{nil, ErrUnconfirmed, ErrRejected, nil}; !slices.EqualFunc(got, want, errors.Is) {
 			t.Errorf("got %v, want %v", got, want)
 		}

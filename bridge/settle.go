@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,13 +17,18 @@ type verdict struct {
 	cause    wire.Cause // of a dead letter
 	code     string     // of any failure
 	attempts int        // spent so far
+	skipped  string     // why a message is acknowledged without a call
 }
 
 // handBack leaves a delivery to return to its queue when the consumer closes.
 var handBack verdict
 
 func deadLetter(cause wire.Cause, code string, attempts int) verdict {
-	return verdict{policies.Decision{Action: policies.DeadLetter}, cause, code, attempts}
+	return verdict{Decision: policies.Decision{Action: policies.DeadLetter}, cause: cause, code: code, attempts: attempts}
+}
+
+func skip(why string) verdict {
+	return verdict{Decision: policies.Decision{Action: policies.Ack}, skipped: why}
 }
 
 // conclude gives a policy's decision its reason.
@@ -47,7 +53,7 @@ func conclude(decision policies.Decision, outcome policies.Outcome, attempts int
 func (s *shift) settle(ctx context.Context, delivery *Delivery, v verdict) {
 	switch v.Action {
 	case policies.Ack:
-		s.log.Debug("delivered", "id", delivery.ID, "attempt", v.attempts)
+		s.log.Debug(cmp.Or(v.skipped, "delivered"), "id", delivery.ID, "attempt", v.attempts)
 	case policies.Retry:
 		if !s.place(ctx, delivery.RetryCopy(s.Topology.ExactTier(v.Tier).Inlet, v.Wait, v.attempts, time.Now())) {
 			return

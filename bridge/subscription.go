@@ -20,6 +20,7 @@ type subscription struct {
 	log       *slog.Logger
 	webhook   *webhook.Client
 	calls     chan struct{} // one token for each call under way
+	copies    lanes         // of one message, where they are deduplicated
 	consuming atomic.Bool
 	unplaced  atomic.Int32 // deliveries whose retry or dead letter no queue takes
 }

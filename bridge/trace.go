@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -11,7 +10,6 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -27,7 +25,7 @@ var (
 const maxTraceState = 512
 
 // startPublish continues the caller's trace, and passes it on in the message.
-func (b *Bridge) startPublish(ctx context.Context, caller http.Header, out *wire.Message) (context.Context, trace.Span) {
+func (b *Bridge) startPublish(ctx context.Context, caller http.Header, out *wire.Message) trace.Span {
 	ctx = w3c.Extract(ctx, propagation.HeaderCarrier(caller))
 	ctx, span := b.tracer.Start(ctx, "publish "+out.Exchange+"/"+out.RoutingKey, producerKind)
 	if span.IsRecording() {
@@ -37,7 +35,7 @@ func (b *Bridge) startPublish(ctx context.Context, caller http.Header, out *wire
 	if len(out.Headers.Get(wire.HeaderTraceState)) > maxTraceState {
 		delete(out.Headers, wire.HeaderTraceState)
 	}
-	return ctx, span
+	return span
 }
 
 // startReceive continues the publisher's trace. A message that came without one
@@ -67,11 +65,11 @@ func describe(span trace.Span, m *wire.Message, more ...attribute.KeyValue) {
 	)...)
 }
 
-// markSpan records a failed publish.
-func markSpan(span trace.Span, err error) {
-	if failure, ok := errors.AsType[*problem.Error](err); ok {
-		failSpan(span, string(failure.Code))
+func endPublish(span trace.Span, receipt Receipt) {
+	if receipt.Failure != nil {
+		failSpan(span, string(receipt.Failure.Code))
 	}
+	span.End()
 }
 
 func failSpan(span trace.Span, code string) {

@@ -2,7 +2,9 @@ package httpapi
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 
@@ -10,25 +12,44 @@ import (
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-// readBody reads a whole body, but never more than limit.
+var errTooLarge = errors.New("the body is over its limit")
+
+// readBody reads a whole body, unpacked, but never more than limit. Past that it
+// fails with errTooLarge.
 func readBody(w http.ResponseWriter, r *http.Request, limit config.Size) ([]byte, error) {
-	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
-		return nil, problem.New(problem.UnsupportedEncoding, "Content-Encoding is not supported; send the body as it is")
+	switch encoding := strings.ToLower(strings.Join(r.Header.Values("Content-Encoding"), ",")); encoding {
+	case "", "identity":
+		if r.ContentLength > int64(limit) {
+			return nil, errTooLarge
+		}
+		body, err := readAll(w, r.Body, r.ContentLength, limit)
+		return body, explainRead(err, "the body did not arrive whole; send it again")
+	case "gzip", "x-gzip":
+		// Packed bytes have a limit too, since any number of them can unpack to nothing.
+		unpacked, err := gzip.NewReader(http.MaxBytesReader(w, r.Body, 2*int64(limit)+4096))
+		var body []byte
+		if err == nil {
+			body, err = readAll(w, unpacked, 0, limit)
+		}
+		return body, explainRead(err, "Content-Encoding says gzip, but the body is not gzip or did not arrive whole")
+	default:
+		w.Header().Set("Accept-Encoding", "gzip")
+		return nil, problem.New(problem.UnsupportedEncoding, "this Content-Encoding is not supported; send the body as it is, or as gzip")
 	}
-	if r.ContentLength > int64(limit) {
-		return nil, tooLarge(limit)
-	}
-	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, int64(limit)))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge(limit)
-	}
-	if err != nil {
-		return nil, problem.New(problem.InvalidBody, "the body did not arrive whole; send it again")
-	}
-	return body.Bytes(), nil
 }
 
-func tooLarge(limit config.Size) error {
-	return problem.New(problem.TooLarge, "the body is over the limit of %s; send less, or raise the message's max_size", limit)
+func readAll(w http.ResponseWriter, from io.ReadCloser, expected int64, limit config.Size) ([]byte, error) {
+	body := bytes.NewBuffer(make([]byte, 0, max(expected, 0)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(w, from, int64(limit)))
+	return body.Bytes(), err
+}
+
+func explainRead(err error, broken string) error {
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return errTooLarge
+	}
+	if err != nil {
+		return problem.New(problem.InvalidBody, "%s", broken)
+	}
+	return nil
 }

@@ -4,22 +4,27 @@ import (
 	"crypto/sha256"
 	"net/http"
 	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-// guard decides who may publish.
+// guard decides who may publish, and how fast.
 type guard struct {
 	// clients is keyed by a token's hash, so that a lookup's timing says nothing of the token.
 	clients   map[[sha256.Size]byte]*config.Client
+	limiters  map[config.Name]*rate.Limiter // nil for a client without a rate
 	anonymous bool
 	origins   http.CrossOriginProtection
 }
 
 func newGuard(routes *config.Routes) *guard {
-	g := &guard{clients: map[[sha256.Size]byte]*config.Client{}, anonymous: routes.Server.Anonymous}
+	g := &guard{clients: map[[sha256.Size]byte]*config.Client{}, limiters: map[config.Name]*rate.Limiter{}, anonymous: routes.Server.Anonymous}
 	for _, client := range routes.Clients {
+		g.limiters[client.Name] = client.Rate.Limiter()
 		for _, token := range client.Tokens {
 			g.clients[sha256.Sum256([]byte(token.Reveal()))] = client
 		}
@@ -53,4 +58,23 @@ func (g *guard) refuseWebPages(r *http.Request) error {
 		return problem.New(problem.Forbidden, "without a token, the Host must be localhost or a loopback address; behind a proxy, add clients or set server.anonymous")
 	}
 	return nil
+}
+
+// throttle counts one message against the client's rate, or refuses it.
+func (g *guard) throttle(client config.Name) error {
+	limiter := g.limiters[client]
+	if limiter == nil || limiter.Allow() {
+		return nil
+	}
+	refusal := problem.New(problem.RateLimited, "client %s is over its rate; wait for Retry-After, or raise the client's rate", client)
+	refusal.RetryAfter = time.Duration((1 - limiter.Tokens()) / float64(limiter.Limit()) * float64(time.Second))
+	return refusal
+}
+
+// charge counts the rest of a batch. It may leave the client in debt, since a
+// batch that is larger than the rate could otherwise never pass.
+func (g *guard) charge(client config.Name, messages int) {
+	for limiter := g.limiters[client]; limiter != nil && messages > 0; messages -= limiter.Burst() {
+		limiter.ReserveN(time.Now(), min(messages, limiter.Burst()))
+	}
 }

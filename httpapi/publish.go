@@ -1,44 +1,120 @@
 package httpapi
 
 import (
+	"errors"
+	"mime"
 	"net/http"
+	"strings"
 
 	"github.com/go-chi/chi/v5"
 
 	"github.com/hopgate/hopgate/bridge"
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
 func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
-	message, err := a.admit(r)
+	post, err := a.admit(r)
 	if err != nil {
 		return err
 	}
-	body, err := readBody(w, r, message.MaxSize)
+	body, err := readBody(w, r, post.Message.MaxSize)
+	if errors.Is(err, errTooLarge) {
+		return problem.OverMaxSize(post.Message.MaxSize)
+	}
 	if err != nil {
 		return err
 	}
-	receipt, err := a.bridge.Publish(r.Context(), bridge.Event{Message: message, Header: r.Header, Body: body})
+	post.Events = []payload.Item{{Body: body}}
+	receipts, err := a.bridge.Publish(r.Context(), post)
 	if err != nil {
 		return err
 	}
-	return respond(w, http.StatusAccepted, receipt)
+	if failure := receipts[0].Failure; failure != nil {
+		return failure
+	}
+	return respond(w, http.StatusAccepted, a.result(receipts[0]))
 }
 
-// admit returns the message that the caller may publish. A stranger does not learn which exist.
-func (a *api) admit(r *http.Request) (*config.Message, error) {
+const maxBatchSize config.Size = 16 << 20
+
+func (a *api) publishBatch(w http.ResponseWriter, r *http.Request) error {
+	post, err := a.admit(r)
+	if err != nil {
+		return err
+	}
+	body, err := readBody(w, r, maxBatchSize)
+	if errors.Is(err, errTooLarge) {
+		return problem.New(problem.TooLarge, "the batch is over the limit of %s; split it", maxBatchSize)
+	}
+	if err != nil {
+		return err
+	}
+	if post.Events, err = splitterFor(r)(payload.TrimBOM(body)); err != nil {
+		return err
+	}
+	a.guard.charge(post.Client, len(post.Events)-1)
+	post.Header = r.Header.Clone()
+	post.Header.Set("Content-Type", "application/json") // of each event, where a message keeps it
+	receipts, err := a.bridge.Publish(r.Context(), post)
+	if err != nil {
+		return err
+	}
+
+	status, results := http.StatusAccepted, make([]result, len(receipts))
+	for i, receipt := range receipts {
+		if results[i] = a.result(receipt); receipt.Failure != nil {
+			status = http.StatusMultiStatus
+		}
+	}
+	return respond(w, status, map[string][]result{"results": results})
+}
+
+// splitterFor lets a media type settle whether [1,2] is one message or two.
+func splitterFor(r *http.Request) func([]byte) ([]payload.Item, error) {
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if strings.HasSuffix(mediaType, "ndjson") || strings.Contains(mediaType, "jsonl") {
+		return payload.SplitLines
+	}
+	return payload.Split
+}
+
+// admit returns a post, still without events, that the caller may make. A
+// stranger does not learn which messages exist.
+func (a *api) admit(r *http.Request) (bridge.Post, error) {
 	client, err := a.guard.authenticate(r)
 	if err != nil {
-		return nil, err
+		return bridge.Post{}, err
 	}
 	name := config.Name(chi.URLParam(r, "message"))
-	message := a.routes.Messages[name]
-	if message == nil {
-		return nil, problem.New(problem.UnknownMessage, "there is no message %.200q; check the name, or add it under messages in the routes file", name)
+	post := bridge.Post{Message: a.routes.Messages[name], Header: r.Header}
+	switch {
+	case post.Message == nil:
+		return post, problem.New(problem.UnknownMessage, "there is no message %.200q; check the name, or add it under messages in the routes file", name)
+	case client == nil:
+		return post, nil
+	case !client.Messages[name]:
+		return post, problem.New(problem.Forbidden, "client %s may not publish %s; add it to that client's publish list", client.Name, name)
 	}
-	if client != nil && !client.Messages[name] {
-		return nil, problem.New(problem.Forbidden, "client %s may not publish %s; add it to that client's publish list", client.Name, name)
+	post.Client = client.Name
+	return post, a.guard.throttle(client.Name)
+}
+
+// result is a receipt as the caller sees it.
+type result struct {
+	ID     string    `json:"id"`
+	Routed *bool     `json:"routed,omitempty"` // where the broker has said so
+	Error  *document `json:"error,omitempty"`
+}
+
+func (a *api) result(receipt bridge.Receipt) result {
+	switch receipt.Fate {
+	case bridge.Routed, bridge.Unrouted:
+		return result{ID: receipt.ID, Routed: new(receipt.Fate == bridge.Routed)}
+	case bridge.Failed:
+		return result{ID: receipt.ID, Error: new(a.document(receipt.Failure))}
+	default:
+		return result{ID: receipt.ID}
 	}
-	return message, nil
 }

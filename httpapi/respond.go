@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 
 	"github.com/hopgate/hopgate/internal/problem"
 )
@@ -24,6 +25,9 @@ var statuses = map[problem.Code]int{
 	problem.UnsupportedEncoding: http.StatusUnsupportedMediaType,
 	problem.MissingField:        http.StatusUnprocessableEntity,
 	problem.InvalidField:        http.StatusUnprocessableEntity,
+	problem.SchemaViolation:     http.StatusUnprocessableEntity,
+	problem.KeyReused:           http.StatusUnprocessableEntity,
+	problem.RateLimited:         http.StatusTooManyRequests,
 	problem.Internal:            http.StatusInternalServerError,
 	problem.BrokerUnavailable:   http.StatusServiceUnavailable,
 	problem.BrokerBlocked:       http.StatusServiceUnavailable,
@@ -52,8 +56,8 @@ func (a *api) handle(h handler) http.HandlerFunc {
 		switch doc.Status {
 		case http.StatusUnauthorized:
 			w.Header().Set("WWW-Authenticate", "Bearer")
-		case http.StatusServiceUnavailable:
-			w.Header().Set("Retry-After", "1")
+		case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+			w.Header().Set("Retry-After", strconv.Itoa(int(doc.RetryAfter.Seconds())+1))
 		}
 		a.log.Debug("refused a request", "code", doc.Code)
 		write(w, doc.Status, "application/problem+json", doc)

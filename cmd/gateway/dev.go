@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,7 +23,7 @@ func devCommand() *cobra.Command {
 		Use:   "dev",
 		Short: "Try the gateway, with nothing installed",
 		Long: `Run the routes file, or else the built-in example, on a broker in memory.
-Unset secrets get throwaway values, and deliveries to ` + config.DevReceiver + ` are printed.`,
+Stores are throwaway ones, unset secrets get throwaway values, and deliveries to ` + config.DevReceiver + ` are printed.`,
 		Example: "  gateway dev",
 		Args:    cobra.NoArgs,
 	}
@@ -34,6 +36,14 @@ Unset secrets get throwaway values, and deliveries to ` + config.DevReceiver + `
 		routes, err := loadForDev(file, cmd.Flags().Changed("config"))
 		if err != nil {
 			return err
+		}
+		scratch, err := os.MkdirTemp("", "hopgate-dev-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch)
+		if routes.Dedup.Store != nil {
+			routes.Dedup.Store = &config.StoreURL{File: filepath.Join(scratch, "dedup.db")}
 		}
 		log, out := logger(), cmd.OutOrStdout()
 		all, ctx := errgroup.WithContext(cmd.Context())

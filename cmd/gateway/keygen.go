@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,24 +12,34 @@ var generators = map[string]func() string{"symmetric": keygen.Symmetric, "webhoo
 
 func keygenCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "keygen [symmetric|webhook|token]",
+		Use:   "keygen [symmetric|sealed|webhook|token]",
 		Short: "Print a fresh key",
 		Long: `Print a fresh key:
   symmetric   for an encryption domain (the default)
+  sealed      a pair for a sealed domain, as two lines for a .env file
   webhook     for a subscription's secret
   token       for a client`,
 		Example:   `  echo "ORDERS_KEY=$(gateway keygen symmetric)" >> .env`,
-		ValidArgs: slices.Sorted(maps.Keys(generators)),
+		ValidArgs: []string{"symmetric", "sealed", "webhook", "token"},
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 	}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		key := generators[append(args, "symmetric")[0]]()
+		text, fields := generate(append(args, "symmetric")[0])
 		if *asJSON {
-			return printJSON(cmd, map[string]string{"key": key})
+			return printJSON(cmd, fields)
 		}
-		_, err := fmt.Fprintln(cmd.OutOrStdout(), key)
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
 		return err
 	}
 	return cmd
+}
+
+func generate(kind string) (text string, fields map[string]string) {
+	if kind == "sealed" {
+		public, private := keygen.Sealed()
+		return "PUBLIC_KEY=" + public + "\nPRIVATE_KEY=" + private, map[string]string{"public_key": public, "private_key": private}
+	}
+	key := generators[kind]()
+	return key, map[string]string{"key": key}
 }

@@ -23,7 +23,7 @@ func sampleCurl(routes *config.Routes) func(url string) string {
 		options = append(options, "-H "+shellQuote("Authorization: Bearer "+token))
 	}
 	body := map[string]any{"hello": "world"}
-	for _, ref := range message.RoutingKey.Refs() {
+	for _, ref := range message.Fields() {
 		if name := ref.Header(); name != "" {
 			options = append(options, "-H "+shellQuote(name+": sample"))
 		} else {
@@ -41,11 +41,21 @@ func sampleCurl(routes *config.Routes) func(url string) string {
 func sampleMessage(routes *config.Routes) *config.Message {
 	var sample *config.Message
 	for _, message := range config.Sorted(routes.Messages) {
-		if sample == nil || message.AlwaysBound && !sample.AlwaysBound {
+		if sample == nil || fitness(message) > fitness(sample) {
 			sample = message
 		}
 	}
 	return sample
+}
+
+func fitness(message *config.Message) (points int) {
+	if message.AlwaysBound {
+		points++
+	}
+	if message.Schema == nil { // which the sample would break
+		points += 2
+	}
+	return points
 }
 
 func setSample(object map[string]any, keys []string) {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/ecdh"
 	"maps"
 
 	"github.com/hopgate/hopgate/internal/frame"
@@ -15,11 +16,65 @@ func (l *loader) resolveDomains(routes *Routes) {
 		if normalKey(string(name)) == plaintext {
 			l.fault(domain.at(), `"plaintext" means no encryption; give the domain another name`)
 		}
-		keys := map[string]frame.Key{}
-		for kid, key := range domain.Keys {
-			keys[string(kid)] = key.Reveal()
+		switch {
+		case domain.faulty("mode"):
+		case domain.Mode == Sealed:
+			l.refuseKeys(&domain.section, "is only for mode: symmetric", "keys", "aad")
+			domain.Keyring = l.sealedKeyring(domain)
+		default:
+			l.refuseKeys(&domain.section, "needs mode: sealed", "recipient", "public_keys", "private_keys")
+			domain.Keyring = l.symmetricKeyring(domain, name)
 		}
-		domain.Keyring = frame.Symmetric(keys, activeKID(l, domain, keys), cmp.Or(domain.AAD, "d2/"+string(name)))
+	}
+}
+
+func (l *loader) symmetricKeyring(domain *Domain, name Name) frame.Keyring {
+	if len(domain.Keys) == 0 && !domain.faulty("public_keys", "private_keys") {
+		l.fault(domain.at("keys"), `%s needs "keys", with at least one entry`, domain.node.name())
+	}
+	keys := map[string]frame.Key{}
+	for kid, key := range domain.Keys {
+		keys[string(kid)] = key.Reveal()
+	}
+	return frame.Symmetric(keys, activeKID(l, domain, keys), cmp.Or(domain.AAD, "d2/"+string(name)))
+}
+
+// sealedKeyring takes a public key from its private one, where it has that.
+func (l *loader) sealedKeyring(domain *Domain) frame.Keyring {
+	switch {
+	case !domain.has("recipient"):
+		l.fault(domain.at(), `%s needs "recipient", the name of the service that reads it`, domain.node.name())
+	case len(domain.PublicKeys)+len(domain.PrivateKeys) == 0:
+		l.fault(domain.at("public_keys", "private_keys"), `%s needs "public_keys" to publish, or "private_keys" to read too`, domain.node.name())
+	}
+	public, private := map[string]*ecdh.PublicKey{}, map[string]*ecdh.PrivateKey{}
+	for kid, key := range domain.PublicKeys {
+		public[string(kid)] = key.key
+	}
+	for kid, key := range domain.PrivateKeys {
+		stated, at := public[string(kid)], domain.at("private_keys").entry(string(kid))
+		public[string(kid)], private[string(kid)] = nil, key.Reveal()
+		if at.faulty {
+			continue
+		}
+		public[string(kid)] = key.Reveal().PublicKey()
+		if stated != nil && !stated.Equal(public[string(kid)]) && !at.standIn {
+			l.fault(domain.at("public_keys").entry(string(kid)), "this public key and the private key %q are not a pair", kid)
+		}
+	}
+	active := activeKID(l, domain, public)
+	domain.Active = KID(active)
+	return frame.Sealed(active, public[active], private, string(domain.Recipient))
+}
+
+// checkCanDecrypt refuses a subscription that would dead-letter every new message.
+func (l *loader) checkCanDecrypt(routes *Routes, name Name, at *node) {
+	domain := routes.Encryption[name]
+	if domain == nil || domain.Mode != Sealed || domain.at().faulty || domain.faulty("active", "private_keys") {
+		return
+	}
+	if _, found := domain.PrivateKeys[domain.Active]; !found {
+		l.fault(at, `the sealed domain %q cannot be read here, because its "private_keys" lack %q`, name, domain.Active)
 	}
 }
 

@@ -76,6 +76,18 @@ func standIn(target reflect.Value, tag reflect.StructTag) string {
 	switch value := target.Interface().(type) {
 	case SymmetricKey:
 		return keygen.Symmetric()
+	case PublicKey:
+		public, _ := keygen.Sealed()
+		return public
+	case PrivateKey:
+		_, private := keygen.Sealed()
+		return private
+	case Recipient:
+		return "unset"
+	case StoreURL:
+		return "redis://unset.invalid"
+	case Rate:
+		return "1000/s"
 	case signature.Secret:
 		return keygen.Webhook()
 	case BrokerURL:

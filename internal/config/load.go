@@ -50,6 +50,7 @@ func Parse(path, text string, options Options) (*Routes, error) {
 	l.decode(root, reflect.ValueOf(routes).Elem(), "")
 	l.resolveServer(routes)
 	l.resolveBroker(&routes.Broker)
+	l.resolveDedup(&routes.Dedup)
 	l.resolveDomains(routes)
 	l.resolveMessages(routes)
 	l.resolveClients(routes)
@@ -78,4 +79,13 @@ func (l *loader) fault(n *node, format string, args ...any) {
 		l.faults.add(n.at, format, args...)
 	}
 	n.faulty = true
+}
+
+// refuseKeys reports each of the keys that is set, with the reason why it cannot be.
+func (l *loader) refuseKeys(s *section, why string, keys ...string) {
+	for _, key := range keys {
+		if s.has(key) {
+			l.fault(s.at(key), "%s %s", key, why)
+		}
+	}
 }

@@ -52,6 +52,11 @@ func (n *node) child(key string) *node {
 	return n.children[i]
 }
 
+// entry returns the value of a key that is a user's own, and so is matched exactly.
+func (n *node) entry(key string) *node {
+	return n.children[slices.IndexFunc(n.children, func(c *node) bool { return c.key.text == key })]
+}
+
 // item returns the i-th value of a list, which may have been written as one bare value.
 func (n *node) item(i int) *node {
 	if n.shape == list {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/field"
 	"github.com/hopgate/hopgate/internal/frame"
+	"github.com/hopgate/hopgate/internal/schema"
 	"github.com/hopgate/hopgate/internal/signature"
 	"github.com/hopgate/hopgate/internal/topology"
 	"github.com/hopgate/hopgate/policies"
@@ -23,6 +24,7 @@ type Routes struct {
 	Service       Name                             `yaml:"service" default:"gateway"`
 	Server        Server                           `yaml:"server"`
 	Broker        Broker                           `yaml:"broker"`
+	Dedup         Dedup                            `yaml:"dedup"`
 	Clients       map[Name]*Client                 `yaml:"clients"`
 	Encryption    map[Name]*Domain                 `yaml:"encryption"`
 	Messages      map[Name]*Message                `yaml:"messages" required:"true"`
@@ -60,11 +62,19 @@ type Broker struct {
 	TLS *tls.Config // nil for the system's defaults
 }
 
+// Dedup says where publishes and deliveries are remembered.
+type Dedup struct {
+	section
+	Store  *StoreURL     `yaml:"store"` // nil for nowhere
+	Window time.Duration `yaml:"window" default:"24h" min:"1s"`
+}
+
 // Client is a publisher with a bearer token.
 type Client struct {
 	section
 	Tokens  []Token `yaml:"token" required:"true"`
 	Publish []Glob  `yaml:"publish" required:"true"`
+	Rate    Rate    `yaml:"rate"`
 
 	Name     Name
 	Messages map[Name]bool // those that Publish covers
@@ -73,9 +83,15 @@ type Client struct {
 // Domain is a set of keys that messages are encrypted with.
 type Domain struct {
 	section
-	Active KID                  `yaml:"active"`
-	Keys   map[KID]SymmetricKey `yaml:"keys" required:"true"`
-	AAD    string               `yaml:"aad"`
+	Mode   DomainMode `yaml:"mode" default:"symmetric"`
+	Active KID        `yaml:"active"`
+
+	Keys map[KID]SymmetricKey `yaml:"keys"`
+	AAD  string               `yaml:"aad"`
+
+	Recipient   Recipient          `yaml:"recipient"`
+	PublicKeys  map[KID]PublicKey  `yaml:"public_keys"`
+	PrivateKeys map[KID]PrivateKey `yaml:"private_keys"`
 
 	Keyring frame.Keyring
 }
@@ -88,15 +104,25 @@ type Message struct {
 	Exchange         Short                 `yaml:"exchange"`
 	ExchangeType     topology.ExchangeType `yaml:"exchange_type" default:"topic"`
 	RoutingKey       field.Template        `yaml:"routing_key"`
+	Queue            Name                  `yaml:"queue"`
 	Type             Short                 `yaml:"type"`
+	Version          Short                 `yaml:"version"`
 	Content          Content               `yaml:"content" default:"json"`
+	SchemaFile       string                `yaml:"schema"`
+	Format           Format                `yaml:"format" default:"raw"`
+	ID               *field.Ref            `yaml:"id"`
+	CorrelationID    *field.Ref            `yaml:"correlation_id"`
+	Headers          []ListedHeader        `yaml:"headers"`
 	Mandatory        bool                  `yaml:"mandatory"`
+	Confirm          bool                  `yaml:"confirm" default:"true"`
 	Timeout          time.Duration         `yaml:"timeout" default:"15s" min:"1ms" max:"10m"`
 	// The largest size leaves room for a frame under RabbitMQ 4's limit of 16 MiB.
 	MaxSize Size `yaml:"max_size" default:"1MiB" min:"1B" max:"15MiB"`
 
-	Name    Name
-	Keyring frame.Keyring // nil for plaintext
+	Name        Name
+	Keyring     frame.Keyring  // nil for plaintext
+	Schema      *schema.Schema // nil for none
+	HeaderNames []string       // of Headers
 	// AlwaysBound says that a subscription in this file takes every routing key.
 	AlwaysBound bool
 }
@@ -112,6 +138,7 @@ type Subscription struct {
 	PolicyName  Name                       `yaml:"policy" default:"default"`
 	Concurrency int                        `yaml:"concurrency" default:"16" min:"1" max:"4096"`
 	Prefetch    int                        `yaml:"prefetch" min:"1" max:"65535"`
+	Idempotency bool                       `yaml:"idempotency" default:"false"`
 	Queue       Queue                      `yaml:"queue"`
 
 	Name     Name
@@ -133,7 +160,7 @@ func (b *Broker) InMemory() bool { return len(b.URLs) > 0 && b.URLs[0].Scheme() 
 // Plan lists what must exist on the broker.
 func (r *Routes) Plan() topology.Plan {
 	var plan topology.Plan
-	listed := map[Short]bool{}
+	listed := map[Short]bool{"": true} // the default exchange, which cannot be declared
 	for _, message := range Sorted(r.Messages) {
 		if !listed[message.Exchange] {
 			listed[message.Exchange] = true

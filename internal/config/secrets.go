@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/ecdh"
 	"encoding/base64"
 	"errors"
 	"math"
@@ -8,7 +9,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/hopgate/hopgate/internal/frame"
@@ -48,6 +51,36 @@ func (k *SymmetricKey) UnmarshalText(text []byte) error {
 	}
 	k.value = frame.Key(key)
 	return nil
+}
+
+// PublicKey is the half of a sealed domain's key that encrypts.
+type PublicKey struct{ key *ecdh.PublicKey }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (k *PublicKey) UnmarshalText(text []byte) (err error) {
+	if k.key, err = frame.ParsePublicKey(toDER(text)); err != nil {
+		return errors.New(`must be a P-256 public key, as PEM or as DER in base64; "gateway keygen sealed" makes a pair`)
+	}
+	return nil
+}
+
+// PrivateKey is the half of a sealed domain's key that decrypts.
+type PrivateKey struct{ secret[*ecdh.PrivateKey] }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (k *PrivateKey) UnmarshalText(text []byte) (err error) {
+	if k.value, err = frame.ParsePrivateKey(toDER(text)); err != nil {
+		return errors.New(`must be a P-256 private key in PKCS #8, as PEM or as DER in base64; "gateway keygen sealed" makes a pair, and "openssl pkey" converts other forms`)
+	}
+	return nil
+}
+
+// notBase64 is PEM's armour and white space, however a variable or YAML has folded them.
+var notBase64 = regexp.MustCompile(`-----[A-Z ]+-----|\s|\\n`)
+
+func toDER(text []byte) []byte {
+	der, _ := base64.StdEncoding.AppendDecode(nil, notBase64.ReplaceAll(text, nil)) // a part of a key does not parse
+	return der
 }
 
 // HeaderValue is the value of a header that the user adds to webhook calls.
@@ -112,6 +145,23 @@ func (u *BrokerURL) UnmarshalText(text []byte) error {
 	if !u.parse(text, "amqp", "amqps", "memory") || misplacedPassword.Match(text) {
 		u.value = url.URL{}
 		return errors.New("must be amqp://user:password@host:5672/vhost, amqps://... or memory://, with special characters percent-encoded")
+	}
+	return nil
+}
+
+// StoreURL names a dedup store: a file, or else a Redis server.
+type StoreURL struct {
+	secretURL
+	File string
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (u *StoreURL) UnmarshalText(text []byte) error {
+	if path, isFile := strings.CutPrefix(string(text), "file:"); isFile {
+		u.File = strings.TrimPrefix(path, "//")
+	}
+	if _, err := redis.ParseURL(string(text)); u.File == "" && (err != nil || misplacedPassword.Match(text) || !u.parse(text, "redis", "rediss")) {
+		return errors.New("must be file:dedup.db, redis://:password@host:6379/0 or rediss://..., with special characters percent-encoded")
 	}
 	return nil
 }

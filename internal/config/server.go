@@ -25,6 +25,15 @@ func (l *loader) resolveBroker(broker *Broker) {
 	}
 }
 
+func (l *loader) resolveDedup(dedup *Dedup) {
+	switch {
+	case dedup.Store == nil && dedup.has("window"):
+		l.fault(dedup.at(), `dedup needs "store"`)
+	case dedup.Store != nil && dedup.Store.File != "":
+		dedup.Store.File = l.path(dedup.Store.File)
+	}
+}
+
 func (l *loader) resolveClients(routes *Routes) {
 	owners := map[Token]Name{}
 	for name, client := range Sorted(routes.Clients) {

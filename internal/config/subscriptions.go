@@ -18,7 +18,11 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 	}
 	for name, sub := range Sorted(routes.Subscriptions) {
 		sub.Name = name
-		sub.Messages = l.matchMessages(routes, sub.Globs, sub.at("messages"))
+		sub.Queue.Name = cmp.Or(sub.Queue.Name, name)
+		l.resolveListed(routes, sub, byExchange[""])
+		if sub.Idempotency && routes.Dedup.Store == nil && !routes.faulty("dedup") && !routes.Dedup.at().faulty {
+			l.fault(sub.at("idempotency"), "idempotency needs a store; add dedup: {store: \"file:dedup.db\"}, or Redis for several replicas")
+		}
 		sub.Prefetch = cmp.Or(sub.Prefetch, 4*sub.Concurrency)
 		if sub.Prefetch < sub.Concurrency && !sub.faulty("concurrency") {
 			l.fault(sub.at("prefetch"), "prefetch must be at least concurrency, which is %d", sub.Concurrency)
@@ -29,23 +33,58 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 			sub.Policy = known[defaultPolicy]
 		}
 
-		sub.Topology = topology.Subscription{Queue: string(cmp.Or(sub.Queue.Name, name)), Type: sub.Queue.Type, Bindings: l.bindings(sub)}
+		sub.Topology = topology.Subscription{Queue: string(sub.Queue.Name), Type: sub.Queue.Type, Bindings: l.bindings(sub)}
 		if sub.Policy.MaxAttempts > 1 {
 			sub.Topology.Tiers = sub.Policy.Tiers
 		}
 		l.checkBindings(sub, byExchange)
 	}
 	for _, message := range routes.Messages {
-		if !message.has("mandatory") {
-			message.Mandatory = message.AlwaysBound
+		if !message.has("mandatory") && message.AlwaysBound && message.Confirm {
+			message.Mandatory = true
 		}
 	}
 	l.checkQueueNames(routes)
 }
 
+// resolveListed finds the subscription's messages. A glob passes over those that
+// go straight to another queue.
+func (l *loader) resolveListed(routes *Routes, sub *Subscription, direct []*Message) {
+	at := sub.at("messages")
+	matched := l.matchMessages(routes, sub.Globs, at)
+	for _, message := range matched {
+		switch {
+		case message.Queue == "" || message.Queue == sub.Queue.Name:
+			sub.Messages = append(sub.Messages, message)
+			l.checkCanDecrypt(routes, message.Encryption, at)
+		case len(matched) == 1 || slices.Contains(sub.Globs, Glob(message.Name)):
+			l.fault(at, "message %q goes only to queue %q; set this subscription's queue.name to that", message.Name, message.Queue)
+		}
+	}
+	if len(matched) > 0 && len(sub.Messages) == 0 {
+		l.fault(at, "each of these messages goes only to another queue")
+	}
+	for _, message := range direct {
+		if message.Queue == sub.Queue.Name {
+			message.AlwaysBound = true
+			if !slices.Contains(sub.Messages, message) {
+				l.fault(at, "message %q goes to this subscription's queue; list it under messages", message.Name)
+			}
+		}
+	}
+}
+
+// viaExchange lists the messages that reach the subscription through a binding.
+func (sub *Subscription) viaExchange() []*Message {
+	return slices.DeleteFunc(slices.Clone(sub.Messages), func(m *Message) bool { return m.Exchange == "" })
+}
+
 func (l *loader) bindings(sub *Subscription) []topology.Binding {
+	if len(sub.viaExchange()) == 0 && !sub.faulty("messages") {
+		l.refuseKeys(&sub.section, "has nothing to bind, since these messages go straight to the queue", "bind")
+	}
 	var bindings []topology.Binding
-	for _, message := range sub.Messages {
+	for _, message := range sub.viaExchange() {
 		keys := sub.Bind
 		if keys == nil {
 			keys = []BindingKey{BindingKey(message.RoutingKey.Binding())}
@@ -70,7 +109,7 @@ func (l *loader) checkBindings(sub *Subscription, byExchange map[Short][]*Messag
 	}
 	at := sub.at("bind", "messages")
 	reached := map[*Message]bool{}
-	for _, message := range sub.Messages {
+	for _, message := range sub.viaExchange() {
 		reached[message] = false
 	}
 	for _, binding := range sub.Topology.Bindings {
@@ -120,5 +159,6 @@ func (l *loader) checkQueueNames(routes *Routes) {
 	}
 	for _, message := range routes.Messages {
 		checkFree(string(message.Exchange), message.at("exchange"))
+		checkFree(string(message.Queue), message.at("queue"))
 	}
 }

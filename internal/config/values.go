@@ -103,6 +103,36 @@ func (h *HeaderName) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// ListedHeader is the name, in lower case, of a request header that travels with a message.
+type ListedHeader string
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (h *ListedHeader) UnmarshalText(text []byte) error {
+	name := strings.ToLower(string(text))
+	switch {
+	case wire.IsCredential(name):
+		return errors.New("cannot list a credential or a cookie, which would then reach the broker")
+	case wire.IsReservedAMQP(name) || wire.CheckShort(name) != nil:
+		return errors.New("cannot list a name that the broker uses, or one over 255 bytes")
+	}
+	*h = ListedHeader(name)
+	return new(HeaderName).UnmarshalText(text)
+}
+
+// Recipient is the service that a sealed domain's messages are for.
+type Recipient string
+
+var recipientSyntax = regexp.MustCompile(`^[a-z0-9-]{1,64}$`)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (r *Recipient) UnmarshalText(text []byte) error {
+	if !recipientSyntax.Match(text) {
+		return errors.New(`must be 1 to 64 lower-case letters, digits and "-"`)
+	}
+	*r = Recipient(text)
+	return nil
+}
+
 // Address is a host and port to listen on.
 type Address string
 
@@ -128,55 +158,3 @@ func (a Address) IsLoopback() bool {
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
-
-// Size is a number of bytes.
-type Size int64
-
-var (
-	sizeSyntax = regexp.MustCompile(`^(\d{1,12}(?:\.\d+)?) *([a-z]*)$`)
-	sizeUnits  = map[string]float64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
-)
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (s *Size) UnmarshalText(text []byte) error {
-	match := sizeSyntax.FindStringSubmatch(strings.ToLower(string(text)))
-	if match == nil || sizeUnits[match[2]] == 0 {
-		return errors.New("must be a size, such as 512KiB or 1MiB")
-	}
-	number, _ := strconv.ParseFloat(match[1], 64) // the syntax admits only numbers
-	*s = Size(min(number*sizeUnits[match[2]], 1<<62))
-	return nil
-}
-
-func (s Size) String() string {
-	for _, unit := range []string{"GiB", "MiB", "KiB"} {
-		if size := Size(sizeUnits[strings.ToLower(unit)]); s%size == 0 {
-			return fmt.Sprintf("%d %s", s/size, unit)
-		}
-	}
-	return fmt.Sprintf("%d bytes", s)
-}
-
-// Content says what a message's body may be.
-type Content string
-
-// The kinds of content.
-const (
-	JSON   Content = "json"
-	Opaque Content = "any"
-)
-
-// Choices lists the values that a routes file may use.
-func (Content) Choices() []string { return []string{string(JSON), string(Opaque)} }
-
-// TopologyMode says whether the gateway may change the broker's topology.
-type TopologyMode string
-
-// The topology modes.
-const (
-	Declare TopologyMode = "declare"
-	Verify  TopologyMode = "verify"
-)
-
-// Choices lists the values that a routes file may use.
-func (TopologyMode) Choices() []string { return []string{string(Declare), string(Verify)} }

@@ -37,6 +37,7 @@ func New(plan topology.Plan) *Broker {
 		main, dead := newQueue(), newQueue()
 		b.queues[sub.Queue], b.queues[sub.DeadLetters().Name] = main, dead
 		b.routes[sub.DeadLetters().Inlet] = []route{{kind: topology.Fanout, queue: dead}}
+		b.routes[""] = append(b.routes[""], route{kind: topology.Direct, key: sub.Queue, queue: main})
 		for i, delay := range sub.Tiers {
 			b.routes[sub.ExactTier(i).Inlet] = []route{{kind: topology.Fanout, queue: main, delay: delay}}
 		}
@@ -69,6 +70,12 @@ func (b *Broker) Publish(_ context.Context, batch ...*wire.Message) []error {
 		}
 	}
 	return verdicts
+}
+
+// Fire implements [bridge.Broker].
+func (b *Broker) Fire(ctx context.Context, batch ...*wire.Message) []error {
+	b.Publish(ctx, batch...)
+	return make([]error, len(batch))
 }
 
 func (r route) take(m wire.Message) {

@@ -2,7 +2,10 @@
 // of the HTTP contract in openapi.yaml.
 package problem
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // Code is the stable name of a failure.
 type Code string
@@ -21,6 +24,9 @@ const (
 	UnsupportedEncoding Code = "unsupported_encoding"
 	MissingField        Code = "missing_field"
 	InvalidField        Code = "invalid_field"
+	SchemaViolation     Code = "schema_violation"
+	KeyReused           Code = "key_reused"
+	RateLimited         Code = "rate_limited"
 )
 
 // The request is sound, but the message was not published, or not to every queue.
@@ -46,11 +52,28 @@ type Error struct {
 	Detail string `json:"detail"`
 	// ID is the message's id, where the message may have been published.
 	ID string `json:"id,omitempty"`
+	// Line is where in a batch the event at fault begins.
+	Line int `json:"line,omitempty"`
+	// Violations are the fields that break a schema.
+	Violations []Violation `json:"errors,omitempty"`
+	// RetryAfter is how long the caller should wait, where that is known.
+	RetryAfter time.Duration `json:"-"`
+}
+
+// Violation is what is wrong with one field, which a JSON pointer names.
+type Violation struct {
+	Pointer string `json:"pointer"`
+	Detail  string `json:"detail"`
 }
 
 // New returns an Error with a formatted detail.
 func New(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// OverMaxSize refuses a body that is too large for its message.
+func OverMaxSize(limit fmt.Stringer) *Error {
+	return New(TooLarge, "the body is over the limit of %s; send less, or raise the message's max_size", limit)
 }
 
 // About adds the id under which the message may arrive.

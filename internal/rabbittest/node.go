@@ -66,10 +66,7 @@ func findRabbitMQ() (string, error) {
 	if sbin := os.Getenv("RABBITMQ_SBIN"); sbin != "" {
 		return filepath.Abs(sbin)
 	}
-	script := exec.Command(filepath.Join(testkit.Root(), "scripts", "rabbitmq"))
-	script.Stderr = os.Stderr
-	sbin, err := script.Output()
-	return strings.TrimSpace(string(sbin)), err
+	return testkit.Locate("rabbitmq")
 }
 
 func (n *Node) configure() (err error) {

@@ -9,15 +9,19 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 )
 
-// Root is the folder of the checkout.
-func Root() string {
+// Locate runs a script in scripts/ that prints where a program is, after installing it if need be.
+func Locate(script string) (string, error) {
 	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	cmd := exec.Command(filepath.Join(filepath.Dir(file), "..", "..", "scripts", script))
+	cmd.Stderr = os.Stderr
+	path, err := cmd.Output()
+	return strings.TrimSpace(string(path)), err
 }
 
 // Daemon is a server that cannot outlive this program, even after a panic or a time-out.

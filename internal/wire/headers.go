@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 const (
 	HeaderProtoType     = "x-proto-type"
 	HeaderKID           = "x-d2-encryption-kid"
+	HeaderContext       = "x-d2-context"
 	HeaderFailureReason = "x-d2-failure-reason"
 	HeaderMessageID     = "message-id"
 	HeaderTraceParent   = "traceparent"
@@ -22,6 +24,7 @@ const (
 
 // The gateway's own headers. They have no "x-" prefix, which RabbitMQ 4 keeps for itself.
 const (
+	HeaderVersion        = "hopgate-version"
 	HeaderContentType    = "hopgate-content-type"
 	HeaderCausationID    = "hopgate-causation-id"
 	HeaderConversationID = "hopgate-conversation-id"
@@ -54,6 +57,18 @@ func (h Headers) Get(name string) string {
 	}
 }
 
+// Find is [Headers.Get] for a name in lower case, which another program may have written in any.
+func (h Headers) Find(name string) string {
+	if _, exact := h[name]; !exact {
+		for other := range h {
+			if strings.EqualFold(other, name) {
+				return h.Get(other)
+			}
+		}
+	}
+	return h.Get(name)
+}
+
 // Set stores a header, unless it has no value.
 func (h Headers) Set(name, value string) {
 	if value != "" {
@@ -72,6 +87,9 @@ func (h Headers) count(name string) int {
 	n, _ := strconv.ParseInt(h.Get(name), 10, 64)
 	return int(min(max(n, 0), math.MaxInt32))
 }
+
+// MaxHeadersSize bounds the headers of what the gateway publishes.
+const MaxHeadersSize = 16 << 10
 
 // Size is at least the number of bytes that the table takes on the wire.
 func (h Headers) Size() int {
@@ -111,3 +129,8 @@ func IsCredential(name string) bool {
 	}
 	return false
 }
+
+var brokerHeader = regexp.MustCompile(`^(b?cc|message-id|x-(proto-type|death|(first|last)-death-.*|(delivery|acquired)-count|stream-.*|amqp-.*|opt-.*|delay|received-from|routed-by|shovelled.*)|timestamp_in_ms)$`)
+
+// IsReservedAMQP reports whether the broker or D2 gives a header of this name a meaning.
+func IsReservedAMQP(name string) bool { return brokerHeader.MatchString(strings.ToLower(name)) }

@@ -7,6 +7,8 @@ import (
 
 // The HTTP headers that carry a message's context, in and out.
 const (
+	HTTPRequestID      = "X-Request-Id"
+	HTTPContext        = "X-D2-Context"
 	HTTPCorrelationID  = "X-Correlation-Id"
 	HTTPCausationID    = "X-Causation-Id"
 	HTTPConversationID = "X-Conversation-Id"
@@ -16,6 +18,7 @@ const (
 const (
 	HTTPMessage    = "Hopgate-Message"
 	HTTPRoutingKey = "Hopgate-Routing-Key"
+	HTTPVersion    = "Hopgate-Version"
 	HTTPAttempt    = "Hopgate-Attempt"
 )
 

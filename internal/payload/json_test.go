@@ -1,4 +1,4 @@
-package bridge
+package payload
 
 import (
 	"errors"
@@ -8,9 +8,9 @@ import (
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-func TestCheckJSON(t *testing.T) {
+func TestCheck(t *testing.T) {
 	for _, body := range []string{"null", " [1, {}]\r\n", "\"\uFFFD\""} {
-		if err := checkJSON([]byte(body)); err != nil {
+		if err := Check([]byte(body)); err != nil {
 			t.Errorf("%q: %v", body, err)
 		}
 	}
@@ -25,7 +25,7 @@ func TestCheckJSON(t *testing.T) {
 		"\"\uFFFD\xff\"":            "not UTF-8 at line 1, column 3 (byte 5)",
 		strings.Repeat("[", 10_001): "levels deep at line 1, column 10001 (byte 10001)",
 	} {
-		got, ok := errors.AsType[*problem.Error](checkJSON([]byte(body)))
+		got, ok := errors.AsType[*problem.Error](Check([]byte(body)))
 		if !ok || got.Code != problem.InvalidJSON || !strings.Contains(got.Detail, want) || strings.Contains(got.Detail, "private") {
 			t.Errorf("%.30q: got %v, want %q and none of the body", body, got, want)
 		}

@@ -1,0 +1,102 @@
+package bridge
+
+import (
+	"errors"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/field"
+	"github.com/hopgate/hopgate/internal/payload"
+	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// draft is an event on its way to the broker. Every attempt sends its Message unchanged.
+type draft struct {
+	wire.Message
+	place   payload.Place
+	key     repeatKey
+	span    trace.Span
+	receipt Receipt
+}
+
+// composeAll refuses the whole post if one of its events is at fault.
+func (b *Bridge) composeAll(post Post) ([]*draft, error) {
+	drafts := make([]*draft, len(post.Events))
+	for i, event := range post.Events {
+		var err error
+		if drafts[i], err = b.compose(post, event); err != nil {
+			return nil, locate(err, event.Place)
+		}
+	}
+	return drafts, nil
+}
+
+// locate says which event of a batch a failure is about.
+func locate(err error, place payload.Place) error {
+	if failure, ok := errors.AsType[*problem.Error](err); ok && place.InBatch() && failure.Code != problem.InvalidHeader {
+		failure.Detail, failure.Line = place.String()+": "+failure.Detail+"; none of the batch was published", place.Line
+	}
+	return err
+}
+
+// compose validates, addresses and encrypts one event.
+func (b *Bridge) compose(post Post, event payload.Item) (d *draft, err error) {
+	message := post.Message
+	if event.Body, err = validate(message, event); err != nil {
+		return nil, err
+	}
+	source := field.Source{Body: event.Body, Header: post.Header}
+	d = &draft{place: event.Place, Message: wire.Message{
+		Exchange:    string(message.Exchange),
+		Type:        string(message.Type),
+		AppID:       string(b.routes.Service),
+		ContentType: wire.ContentType,
+		Timestamp:   time.Now(),
+		Headers:     wire.Headers{wire.HeaderProtoType: string(message.Type)},
+		Body:        event.Body,
+	}}
+	if d.RoutingKey, err = message.RoutingKey.Expand(source); err != nil {
+		return nil, err
+	}
+	if d.ID, d.key, err = assignID(post, event); err != nil {
+		return nil, err
+	}
+	if err := contextToWire(post, source, &d.Message); err != nil {
+		return nil, err
+	}
+	encode(message, &d.Message)
+	return d, nil
+}
+
+// validate returns the body as it will be delivered.
+func validate(message *config.Message, event payload.Item) ([]byte, error) {
+	body := event.Body
+	if len(body) > int(message.MaxSize) {
+		return nil, problem.OverMaxSize(message.MaxSize)
+	}
+	if message.Content == config.JSON && !event.InBatch() { // splitting has checked those
+		body = payload.TrimBOM(body)
+		if err := payload.Check(body); err != nil {
+			return nil, err
+		}
+	}
+	if message.Schema != nil {
+		return body, message.Schema.Validate(body)
+	}
+	return body, nil
+}
+
+// encode gives a body the form that it has on the broker. [subscription.open] undoes it.
+func encode(message *config.Message, out *wire.Message) {
+	if message.Format == config.Envelope {
+		out.Wrap(message.HeaderNames)
+		out.ContentType = jsonType
+	}
+	if message.Keyring != nil {
+		out.Headers[wire.HeaderKID] = message.Keyring.ActiveKID()
+		out.Body, out.ContentType = message.Keyring.Encrypt(out.Body), wire.ContentType
+	}
+}

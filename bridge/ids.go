@@ -1,0 +1,102 @@
+package bridge
+
+import (
+	"encoding/binary"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/hopgate/hopgate/internal/field"
+	"github.com/hopgate/hopgate/internal/payload"
+	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+func newID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// idSpace is the namespace of derived ids. A change would make every repeat look new.
+var idSpace = uuid.MustParse("6f1c3a52-8d47-4b0e-9a63-5e2b7c90d418")
+
+// derivedID is the same on every replica. The lengths keep ("ab", "c") apart from ("a", "bc").
+func derivedID(parts ...string) string {
+	var name []byte
+	for _, part := range parts {
+		name = append(binary.BigEndian.AppendUint32(name, uint32(len(part))), part...)
+	}
+	return uuid.NewSHA1(idSpace, name).String()
+}
+
+// assignID derives an event's id from its sender's own, or else from the
+// Idempotency-Key. Without either, each post gets a new one.
+func assignID(post Post, event payload.Item) (string, repeatKey, error) {
+	client, message := string(post.Client), string(post.Message.Name)
+	key, err := idempotencyKey(post.Header)
+	if err != nil {
+		return "", repeatKey{}, err
+	}
+	if ref := post.Message.ID; ref != nil {
+		own, err := ref.Read(field.Source{Body: event.Body, Header: post.Header})
+		switch {
+		case err == nil && ref.Header() != "":
+			return keyedID(client, message, own, event.Place), repeatKey{stable: true}, nil
+		case err == nil:
+			return derivedID(client, message, own), repeatKey{stable: true}, nil
+		case key == "":
+			return "", repeatKey{}, err
+		}
+	}
+	if key == "" {
+		return newID(), repeatKey{}, nil
+	}
+	return keyedID(client, message, key, event.Place), repeatKey{stable: true, fingerprint: fingerprint(key, event.Body)}, nil
+}
+
+// keyedID tells apart the events of a batch, which share their request's headers.
+func keyedID(client, message, key string, place payload.Place) string {
+	if place.InBatch() {
+		return derivedID(client, message, key, strconv.Itoa(place.Index))
+	}
+	return derivedID(client, message, key)
+}
+
+var (
+	quotedKey = regexp.MustCompile(`^"((?:[^"\\]|\\["\\])*)"$`)
+	unescape  = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+)
+
+// idempotencyKey reads the header, bare or quoted as its specification has it.
+func idempotencyKey(header http.Header) (string, error) {
+	values := header["Idempotency-Key"]
+	if len(values) == 0 {
+		return "", nil
+	}
+	key := values[0]
+	if quoted := quotedKey.FindStringSubmatch(key); quoted != nil {
+		key = unescape.Replace(quoted[1])
+	}
+	if len(values) > 1 || key == "" || wire.CheckShort(key) != nil {
+		return "", problem.New(problem.InvalidHeader, "Idempotency-Key must be sent once, with 1 to 255 bytes of text")
+	}
+	return key, nil
+}
+
+// ensureID gives an id to a message from a program that sets none. Copies keep it.
+func ensureID(m *wire.Message) {
+	if m.ID != "" {
+		return
+	}
+	if m.ID = m.Headers.Get(wire.HeaderMessageID); m.ID == "" || wire.CheckShort(m.ID) != nil {
+		m.ID = newID()
+	}
+}
+
+// webhookID is the message's id, or a stand-in for one that HTTP would alter or refuse.
+func (in *opened) webhookID() string {
+	if wire.CheckShort(in.ID) != nil || strings.TrimSpace(in.ID) != in.ID {
+		return derivedID(in.ID)
+	}
+	return in.ID
+}

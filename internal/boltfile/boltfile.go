@@ -1,0 +1,108 @@
+// Package boltfile is a bbolt file that states its format, and that syncs
+// concurrent writes together.
+package boltfile
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// File is safe for concurrent use.
+type File struct {
+	db *bbolt.DB
+
+	writing sync.Mutex // held for a whole transaction
+	mu      sync.Mutex
+	next    *group // the writes that wait for the next transaction
+}
+
+type group struct {
+	changes []func(*bbolt.Tx) error
+	done    chan struct{}
+	err     error
+}
+
+var metaBucket, formatKey = []byte("meta"), []byte("format")
+
+// Open creates a file with these buckets, or opens one that has the same
+// format, such as "hopgate dedup 1". It changes no other file.
+func Open(path, format string, buckets ...[]byte) (*File, error) {
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("%s is in use by another process; give each replica a file of its own", path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be opened, and was left as it is: %w", path, err)
+	}
+	if err := db.Update(func(tx *bbolt.Tx) error { return prepare(tx, format, buckets) }); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+	}
+	return &File{db: db}, nil
+}
+
+func prepare(tx *bbolt.Tx, format string, buckets [][]byte) error {
+	if first, _ := tx.Cursor().First(); first != nil {
+		var found []byte
+		if meta := tx.Bucket(metaBucket); meta != nil {
+			found = meta.Get(formatKey)
+		}
+		if string(found) != format {
+			return fmt.Errorf("it has the format %.40q, and this version reads %q; it was left as it is", found, format)
+		}
+		return nil
+	}
+	for _, name := range append(buckets, metaBucket) {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put(formatKey, []byte(format))
+}
+
+// Read looks at the file. What it finds is valid only until look returns.
+func (f *File) Read(look func(*bbolt.Tx) error) error { return f.db.View(look) }
+
+// Write returns once change is on disk. Writes that arrive during one sync share
+// the next, and they fail together.
+func (f *File) Write(change func(*bbolt.Tx) error) error {
+	f.mu.Lock()
+	leads := f.next == nil
+	if leads {
+		f.next = &group{done: make(chan struct{})}
+	}
+	g := f.next
+	g.changes = append(g.changes, change)
+	f.mu.Unlock()
+
+	if leads {
+		f.commit(g)
+	}
+	<-g.done
+	return g.err
+}
+
+func (f *File) commit(g *group) {
+	defer close(g.done)
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	f.mu.Lock()
+	f.next = nil
+	f.mu.Unlock()
+
+	g.err = f.db.Update(func(tx *bbolt.Tx) error {
+		for _, change := range g.changes {
+			if err := change(tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Close waits for the transactions under way.
+func (f *File) Close() error { return f.db.Close() }

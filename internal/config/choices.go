@@ -1,0 +1,49 @@
+package config
+
+// Content says what a message's body may be.
+type Content string
+
+// The kinds of content.
+const (
+	JSON   Content = "json"
+	Opaque Content = "any"
+)
+
+// Choices lists the values that a routes file may use.
+func (Content) Choices() []string { return []string{string(JSON), string(Opaque)} }
+
+// TopologyMode says whether the gateway may change the broker's topology.
+type TopologyMode string
+
+// The topology modes.
+const (
+	Declare TopologyMode = "declare"
+	Verify  TopologyMode = "verify"
+)
+
+// Choices lists the values that a routes file may use.
+func (TopologyMode) Choices() []string { return []string{string(Declare), string(Verify)} }
+
+// Format says what a message's body looks like on the broker.
+type Format string
+
+// The formats.
+const (
+	Raw      Format = "raw"
+	Envelope Format = "envelope"
+)
+
+// Choices lists the values that a routes file may use.
+func (Format) Choices() []string { return []string{string(Raw), string(Envelope)} }
+
+// DomainMode says whether whoever can publish to a domain can also read it.
+type DomainMode string
+
+// The modes of a domain.
+const (
+	Symmetric DomainMode = "symmetric"
+	Sealed    DomainMode = "sealed"
+)
+
+// Choices lists the values that a routes file may use.
+func (DomainMode) Choices() []string { return []string{string(Symmetric), string(Sealed)} }

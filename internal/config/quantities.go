@@ -1,0 +1,74 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// Size is a number of bytes.
+type Size int64
+
+var (
+	sizeSyntax = regexp.MustCompile(`^(\d{1,12}(?:\.\d+)?) *([a-z]*)$`)
+	sizeUnits  = map[string]float64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
+)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *Size) UnmarshalText(text []byte) error {
+	match := sizeSyntax.FindStringSubmatch(strings.ToLower(string(text)))
+	if match == nil || sizeUnits[match[2]] == 0 {
+		return errors.New("must be a size, such as 512KiB or 1MiB")
+	}
+	number, _ := strconv.ParseFloat(match[1], 64) // the syntax admits only numbers
+	*s = Size(min(number*sizeUnits[match[2]], 1<<62))
+	return nil
+}
+
+func (s Size) String() string {
+	for _, unit := range []string{"GiB", "MiB", "KiB"} {
+		if size := Size(sizeUnits[strings.ToLower(unit)]); s%size == 0 {
+			return fmt.Sprintf("%d %s", s/size, unit)
+		}
+	}
+	return fmt.Sprintf("%d bytes", s)
+}
+
+// Rate is so many in a period. The zero Rate is no limit.
+type Rate struct {
+	count  int
+	period time.Duration
+}
+
+var (
+	rateSyntax = regexp.MustCompile(`^([1-9]\d{0,8}) */ *([a-z]+)$`)
+	rateUnits  = map[string]time.Duration{
+		"s": time.Second, "sec": time.Second, "second": time.Second,
+		"m": time.Minute, "min": time.Minute, "minute": time.Minute,
+		"h": time.Hour, "hour": time.Hour,
+	}
+)
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (r *Rate) UnmarshalText(text []byte) error {
+	match := rateSyntax.FindStringSubmatch(strings.ToLower(string(text)))
+	if match == nil || rateUnits[match[2]] == 0 {
+		return errors.New("must be a rate, such as 500/s, 30/m or 100/h")
+	}
+	r.count, _ = strconv.Atoi(match[1]) // the syntax admits only numbers
+	r.period = rateUnits[match[2]]
+	return nil
+}
+
+// Limiter returns one that lets a whole period's worth through at once, or nil for no limit.
+func (r Rate) Limiter() *rate.Limiter {
+	if r.count == 0 {
+		return nil
+	}
+	return rate.NewLimiter(rate.Limit(float64(r.count)/r.period.Seconds()), r.count)
+}

@@ -1,0 +1,81 @@
+package payload
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/hopgate/hopgate/internal/problem"
+)
+
+// MaxItems is the most messages in one batch.
+const MaxItems = 1000
+
+// Item is one message of a batch. It is valid JSON.
+type Item struct {
+	Body []byte
+	Place
+}
+
+// Place is where a message stands in its batch. The zero Place is outside any.
+type Place struct {
+	Index int // from 0
+	Line  int // from 1
+}
+
+// InBatch reports whether p is a place at all.
+func (p Place) InBatch() bool { return p.Line > 0 }
+
+func (p Place) String() string { return fmt.Sprintf("line %d (message %d)", p.Line, p.Index+1) }
+
+var errTooMany = problem.New(problem.TooLarge, "the batch has over %d messages; split it", MaxItems)
+
+// Split reads a batch as one JSON array or, if it is none, as JSON Lines.
+func Split(batch []byte) ([]Item, error) {
+	text := bytes.TrimSpace(batch)
+	firstLine, otherLines, _ := bytes.Cut(text, []byte("\n"))
+	if !bytes.HasPrefix(text, []byte("[")) || len(otherLines) > 0 && json.Valid(firstLine) {
+		return SplitLines(batch)
+	}
+	if err := Check(batch); err != nil {
+		return nil, err
+	}
+	var items []Item
+	line, counted := 1, 0
+	gjson.ParseBytes(batch).ForEach(func(_, value gjson.Result) bool {
+		line, counted = line+bytes.Count(batch[counted:value.Index], []byte("\n")), value.Index
+		items = append(items, Item{batch[value.Index:][:len(value.Raw)], Place{len(items), line}})
+		return len(items) <= MaxItems
+	})
+	if len(items) > MaxItems {
+		return nil, errTooMany
+	}
+	return items, nil
+}
+
+// SplitLines reads a batch as JSON Lines. Blank lines do not count.
+func SplitLines(batch []byte) ([]Item, error) {
+	var items []Item
+	number, end := 0, 0
+	for line := range bytes.Lines(batch) {
+		start := end
+		number, end = number+1, end+len(line)
+		line = bytes.TrimRight(line, "\r\n")
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		if len(items) == MaxItems {
+			return nil, errTooMany
+		}
+		if err := checkPart(batch, start, start+len(line)); err != nil {
+			return nil, problem.New(problem.InvalidJSON, "%v; a batch is one JSON array, or one whole JSON value on each line", err)
+		}
+		items = append(items, Item{line, Place{len(items), number}})
+	}
+	if items == nil {
+		return nil, problem.New(problem.InvalidJSON, "the body is empty; send a JSON array, or one JSON value on each line")
+	}
+	return items, nil
+}

@@ -1,0 +1,30 @@
+package testkit
+
+import "strconv"
+
+// Redis is a private Redis server that keeps nothing on disk.
+type Redis struct {
+	Port int
+	*Daemon
+}
+
+// NewRedis starts the server that scripts/redis finds or installs. Kill ends it.
+func NewRedis() (*Redis, error) {
+	r := &Redis{Port: FreePort()}
+	return r, r.Start()
+}
+
+// URL names its first database.
+func (r *Redis) URL() string { return "redis://" + Loopback(r.Port) + "/0" }
+
+// Start brings a killed server back, empty.
+func (r *Redis) Start() error {
+	server, err := Locate("redis")
+	if err != nil {
+		return err
+	}
+	if r.Daemon, err = StartDaemon(nil, nil, server, "--bind", "127.0.0.1", "--port", strconv.Itoa(r.Port), "--save", ""); err != nil {
+		return err
+	}
+	return r.Await(Reachable(r.Port))
+}
