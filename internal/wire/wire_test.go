@@ -105,3 +105,12 @@ func TestCheckShort(t *testing.T) {
 		}
 	}
 }
+
+func TestFind(t *testing.T) {
+	headers := Headers{"x-both": "exact", "X-Both": "other", "X-Tenant": []byte("t"), "X-COUNT": int16(7), "X-Table": Headers{"a": "b"}}
+	for name, want := range map[string]string{"x-both": "exact", "x-tenant": "t", "x-count": "7", "x-table": "", "x-absent": ""} {
+		if got := headers.Find(name); got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+}

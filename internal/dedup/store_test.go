@@ -1,0 +1,123 @@
+package dedup
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/testkit"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func get(t *testing.T, store Store, key string) string {
+	t.Helper()
+	value, err := store.Get(t.Context(), key)
+	check(t, err)
+	return value
+}
+
+func wantValues(t *testing.T, store Store, want map[string]string) {
+	t.Helper()
+	for key, want := range want {
+		if got := get(t, store, key); got != want {
+			t.Errorf("%q: got %q, want %q", key, got, want)
+		}
+	}
+}
+
+// behaviours hold for every store. They share one Redis, so each has keys of its own.
+var behaviours = map[string]struct {
+	window time.Duration
+	test   func(*testing.T, Store)
+}{
+	"put overwrites":          {time.Hour, testPut},
+	"claim takes free keys":   {time.Hour, testClaim},
+	"a race has one winner":   {time.Hour, testRace},
+	"entries last one window": {200 * time.Millisecond, testExpiry},
+}
+
+func TestStores(t *testing.T) {
+	redis, err := testkit.NewRedis()
+	check(t, err)
+	defer redis.Kill()
+	for name, b := range behaviours {
+		run := func(t *testing.T, open func(string, time.Duration) (Store, error), where string) {
+			store, err := open(where, b.window)
+			check(t, err)
+			defer store.Close()
+			b.test(t, store)
+		}
+		t.Run("redis/"+name, func(t *testing.T) { run(t, OpenRedis, redis.URL()) })
+		t.Run("file/"+name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { run(t, OpenFile, filepath.Join(t.TempDir(), "dedup.db")) })
+		})
+	}
+}
+
+func testPut(t *testing.T, store Store) {
+	check(t, store.Put(t.Context(), Entry{"put", "old"}, Entry{"put\x00\xff", "\x00\xff"}))
+	check(t, store.Put(t.Context(), Entry{"put", "new"}))
+	wantValues(t, store, map[string]string{"put": "new", "put\x00\xff": "\x00\xff", "PUT": ""})
+}
+
+func testClaim(t *testing.T, store Store) {
+	check(t, store.Put(t.Context(), Entry{"taken", "0"}))
+	held, err := store.Claim(t.Context(), Entry{"free", "1"}, Entry{"taken", "2"}, Entry{"free", "3"})
+	if want := []string{"", "0", "1"}; err != nil || !slices.Equal(held, want) {
+		t.Errorf("got %q, %v; want %q", held, err, want)
+	}
+	wantValues(t, store, map[string]string{"free": "1", "taken": "0"})
+}
+
+func testRace(t *testing.T, store Store) {
+	seen := make([]string, 16)
+	var claimants sync.WaitGroup
+	for i := range seen {
+		claimants.Go(func() {
+			held, err := store.Claim(t.Context(), Entry{"race", strconv.Itoa(i)})
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			seen[i] = held[0]
+		})
+	}
+	claimants.Wait()
+	winner := get(t, store, "race")
+	for i, held := range seen {
+		if won := strconv.Itoa(i) == winner; won && held != "" || !won && held != winner || winner == "" {
+			t.Fatalf("%q won, but the claimants saw %q", winner, seen)
+		}
+	}
+}
+
+// testExpiry polls, because Redis has a clock of its own.
+func testExpiry(t *testing.T, store Store) {
+	claim := func() bool {
+		held, err := store.Claim(t.Context(), Entry{"claimed briefly", "x"})
+		check(t, err)
+		return held[0] == ""
+	}
+	start := time.Now()
+	check(t, store.Put(t.Context(), Entry{"put briefly", "x"}))
+	claim()
+	for tick := time.Tick(10 * time.Millisecond); !claim(); <-tick {
+		if time.Since(start) > 10*time.Second {
+			t.Fatal("the claim does not expire, or a failed claim renews it")
+		}
+	}
+	if lasted := time.Since(start); lasted < 199*time.Millisecond { // stores count whole milliseconds
+		t.Errorf("the claim lasted only %v", lasted)
+	}
+	wantValues(t, store, map[string]string{"put briefly": ""})
+}
