@@ -61,7 +61,7 @@ func (b *Bridge) compose(post Post, event payload.Item) (d *draft, err error) {
 	if d.RoutingKey, err = message.RoutingKey.Expand(source); err != nil {
 		return nil, err
 	}
-	if d.ID, d.key, err = assignID(post, event); err != nil {
+	if d.ID, d.key, err = assignID(post, event, d.RoutingKey); err != nil {
 		return nil, err
 	}
 	if err := contextToWire(post, source, &d.Message); err != nil {

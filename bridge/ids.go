@@ -31,27 +31,20 @@ func derivedID(parts ...string) string {
 
 // assignID derives an event's id from its sender's own, or else from the
 // Idempotency-Key. Without either, each post gets a new one.
-func assignID(post Post, event payload.Item) (string, repeatKey, error) {
+func assignID(post Post, event payload.Item, routingKey string) (string, repeatKey, error) {
 	client, message := string(post.Client), string(post.Message.Name)
-	key, err := idempotencyKey(post.Header)
-	if err != nil {
-		return "", repeatKey{}, err
-	}
 	if ref := post.Message.ID; ref != nil {
 		own, err := ref.Read(field.Source{Body: event.Body, Header: post.Header})
-		switch {
-		case err == nil && ref.Header() != "":
-			return keyedID(client, message, own, event.Place), repeatKey{stable: true}, nil
-		case err == nil:
-			return derivedID(client, message, own), repeatKey{stable: true}, nil
-		case key == "":
-			return "", repeatKey{}, err
+		if ref.Header() != "" {
+			return keyedID(client, message, own, event.Place), repeatKey{stable: true}, err
 		}
+		return derivedID(client, message, own), repeatKey{stable: true}, err
 	}
+	key, err := idempotencyKey(post.Header)
 	if key == "" {
-		return newID(), repeatKey{}, nil
+		return newID(), repeatKey{}, err
 	}
-	return keyedID(client, message, key, event.Place), repeatKey{stable: true, fingerprint: fingerprint(key, event.Body)}, nil
+	return keyedID(client, message, key, event.Place), repeatKey{stable: true, fingerprint: fingerprint(key, post, routingKey, event.Body)}, nil
 }
 
 // keyedID tells apart the events of a batch, which share their request's headers.

@@ -2,6 +2,8 @@ package bridge
 
 import (
 	"context"
+	"strconv"
+	"time"
 
 	"github.com/hopgate/hopgate/internal/dedup"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -21,12 +23,21 @@ func (s *shift) once(ctx context.Context, in *opened, deliver func(context.Conte
 	if !turn.wait(s.ending) {
 		return handBack
 	}
-	if mark, err := s.bridge.store.Get(ctx, key); err == nil && mark != "" {
+	if mark, err := s.bridge.store.Get(ctx, key); err == nil && isCopy(mark, in.Timestamp, s.bridge.routes.Dedup.Window) {
 		return skip("duplicate")
 	}
 	v := deliver(ctx, in)
-	if v.Action == policies.Ack && s.bridge.store.Put(context.WithoutCancel(ctx), dedup.Entry{Key: key, Value: "1"}) != nil {
+	mark := dedup.Entry{Key: key, Value: strconv.FormatInt(in.Timestamp.Unix(), 10)}
+	if v.Action == policies.Ack && s.bridge.store.Put(context.WithoutCancel(ctx), mark) != nil {
 		return deadLetter(wire.HandlerException, "DEDUP_MARK", v.attempts)
 	}
 	return v
+}
+
+// isCopy compares a message with the mark on its id, which says when the marked
+// one was published. Its delivery may have come much later, and a publisher that
+// uses a key again after the window means a new message.
+func isCopy(mark string, published time.Time, window time.Duration) bool {
+	marked, err := strconv.ParseInt(mark, 10, 64)
+	return err == nil && time.Unix(published.Unix(), 0).Sub(time.Unix(marked, 0)).Abs() < window.Truncate(time.Second)
 }

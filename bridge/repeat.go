@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
 	"strings"
 
 	"github.com/hopgate/hopgate/internal/dedup"
@@ -14,12 +15,19 @@ import (
 // repeatKey says whether, and how, a repeat of an event can be recognised.
 type repeatKey struct {
 	stable      bool   // a repeat gets the same id
-	fingerprint string // of the body, where a repeat must have the same one
+	fingerprint string // where a repeat must have the same one
 }
 
-// fingerprint is keyed, so that whoever reads the store cannot test a guess at the body.
-func fingerprint(key string, body []byte) string {
+// fingerprint covers what a webhook would get, and where. It is keyed, so that
+// whoever reads the store cannot test a guess at the body.
+func fingerprint(key string, post Post, routingKey string, body []byte) string {
 	mac := hmac.New(sha256.New, []byte(key))
+	for _, name := range post.Message.HeaderNames {
+		if values := post.Header.Values(name); values != nil {
+			fmt.Fprintf(mac, "%s: %q\n", name, values)
+		}
+	}
+	fmt.Fprintf(mac, "%q\n", routingKey)
 	mac.Write(body)
 	return base64.RawStdEncoding.EncodeToString(mac.Sum(nil)[:16])
 }
@@ -53,7 +61,9 @@ func (b *Bridge) unlessRepeated(ctx context.Context, post Post, drafts []*draft,
 	for i, d := range drafts {
 		claims[i] = b.entry(d, claimed)
 	}
-	held, err := b.store.Claim(ctx, claims...)
+	patience, cancel := context.WithTimeout(ctx, post.Message.Timeout/2) // a store that hangs leaves time to publish
+	held, err := b.store.Claim(patience, claims...)
+	cancel()
 	if err != nil {
 		dispatch(ctx, post, drafts)
 		return nil //nolint:nilerr // the store logs its own failures
@@ -82,7 +92,7 @@ func answerRepeats(drafts []*draft, held []string) (fresh []*draft, err error) {
 		fate, earlier, _ := strings.Cut(held[i], " ")
 		switch {
 		case earlier != "" && d.key.fingerprint != "" && earlier != d.key.fingerprint:
-			return nil, locate(problem.New(problem.KeyReused, "this Idempotency-Key has been used with another body; give each event a key of its own"), d.place)
+			return nil, locate(problem.New(problem.KeyReused, "this Idempotency-Key has been used with another body, routing key or listed header; give each event a key of its own"), d.place)
 		case Fate(fate) == Routed || Fate(fate) == Unrouted:
 			d.receipt = Receipt{ID: d.ID, Fate: Fate(fate)}
 		default:

@@ -54,13 +54,13 @@ func (a *api) publishBatch(w http.ResponseWriter, r *http.Request) error {
 	if post.Events, err = splitterFor(r)(payload.TrimBOM(body)); err != nil {
 		return err
 	}
-	a.guard.charge(post.Client, len(post.Events)-1)
 	post.Header = r.Header.Clone()
 	post.Header.Set("Content-Type", "application/json") // of each event, where a message keeps it
 	receipts, err := a.bridge.Publish(r.Context(), post)
 	if err != nil {
 		return err
 	}
+	a.guard.charge(post.Client, len(receipts)-1)
 
 	status, results := http.StatusAccepted, make([]result, len(receipts))
 	for i, receipt := range receipts {

@@ -94,6 +94,11 @@ func (f *File) commit(g *group) {
 	f.next = nil
 	f.mu.Unlock()
 
+	defer func() {
+		if damage := recover(); damage != nil { // how bbolt reports a page that makes no sense
+			g.err = fmt.Errorf("%s is damaged: %.100v", f.db.Path(), damage)
+		}
+	}()
 	g.err = f.db.Update(func(tx *bbolt.Tx) error {
 		for _, change := range g.changes {
 			if err := change(tx); err != nil {

@@ -54,7 +54,7 @@ func (w *watched) note(ctx context.Context, err error) error {
 	switch {
 	case err == nil && w.failedAt.Swap(nil) != nil:
 		w.log.Info("the dedup store works again")
-	case err != nil && ctx.Err() == nil && w.failedAt.Swap(new(time.Now())) == nil:
+	case err != nil && !errors.Is(ctx.Err(), context.Canceled) && w.failedAt.Swap(new(time.Now())) == nil:
 		w.log.Error("the dedup store fails; repeats go unnoticed, and deliveries that cannot be marked are dead-lettered", "error", err)
 	}
 	return err

@@ -70,7 +70,9 @@ func SplitLines(batch []byte) ([]Item, error) {
 			return nil, errTooMany
 		}
 		if err := checkPart(batch, start, start+len(line)); err != nil {
-			return nil, problem.New(problem.InvalidJSON, "%v; a batch is one JSON array, or one whole JSON value on each line", err)
+			failure := problem.New(problem.InvalidJSON, "%v; a batch is one JSON array, or one whole JSON value on each line", err)
+			failure.Line = number
+			return nil, failure
 		}
 		items = append(items, Item{line, Place{len(items), number}})
 	}

@@ -2,13 +2,10 @@
 package schema
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -18,18 +15,24 @@ import (
 )
 
 // Schema is a compiled schema. It is safe for concurrent use.
-type Schema struct{ compiled *jsonschema.Schema }
+type Schema struct{ idle chan *validator }
 
 // Compile loads a schema, and the files that it refers to, through read.
 func Compile(path string, read func(path string) (string, error)) (*Schema, error) {
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(files(read))
-	compiler.AssertFormat()
-	compiled, err := compiler.Compile(path)
-	if err != nil {
-		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
+	s := &Schema{idle: make(chan *validator, min(runtime.GOMAXPROCS(0), 4))}
+	for range cap(s.idle) {
+		v := &validator{}
+		compiler := jsonschema.NewCompiler()
+		compiler.UseLoader(files(read))
+		compiler.AssertFormat()
+		v.countSteps(compiler)
+		var err error
+		if v.compiled, err = compiler.Compile(path); err != nil {
+			return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
+		}
+		s.idle <- v
 	}
-	return &Schema{compiled}, nil
+	return s, nil
 }
 
 type files func(path string) (string, error)
@@ -56,18 +59,15 @@ const (
 
 // Validate names each field of a JSON body that breaks the schema, but no field's value.
 func (s *Schema) Validate(body []byte) error {
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	if err := checkCost(value, 0); err != nil {
-		return err
-	}
-	failure, failed := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(value))
+	v := <-s.idle
+	defer func() { s.idle <- v }()
+	err := v.validate(body)
+	failure, failed := errors.AsType[*jsonschema.ValidationError](err)
 	if !failed {
-		return nil
+		return err
 	}
-	found := violations(nil, failure)
+	var found violations
+	found.collect(failure, "", "")
 	slices.SortFunc(found, func(a, b problem.Violation) int {
 		return cmp.Or(cmp.Compare(a.Pointer, b.Pointer), cmp.Compare(a.Detail, b.Detail))
 	})
@@ -78,39 +78,9 @@ func (s *Schema) Validate(body []byte) error {
 		named = append(named, cmp.Or(v.Pointer, "the body")+" "+v.Detail)
 	}
 	if len(found) > maxNamed {
-		named = append(named, fmt.Sprintf("and %d more", len(found)-maxNamed))
+		named = append(named, "and more")
 	}
 	refusal := problem.New(problem.SchemaViolation, "the body breaks its schema: %s", strings.Join(named, "; "))
 	refusal.Violations = found[:min(len(found), maxListed)]
 	return refusal
-}
-
-// Past these, the validator's work grows faster than the body: it computes with
-// exact fractions, and copies the path of every error at every level.
-const (
-	maxDepth    = 128
-	maxDigits   = 400
-	maxExponent = 400
-)
-
-func checkCost(value any, depth int) (err error) {
-	if depth > maxDepth {
-		return problem.New(problem.SchemaViolation, "the body is nested over %d levels deep, the limit for a message with a schema", maxDepth)
-	}
-	switch value := value.(type) {
-	case map[string]any:
-		for _, inner := range value {
-			err = cmp.Or(err, checkCost(inner, depth+1))
-		}
-	case []any:
-		for _, inner := range value {
-			err = cmp.Or(err, checkCost(inner, depth+1))
-		}
-	case json.Number:
-		digits, exponent, _ := strings.Cut(strings.ToLower(value.String()), "e")
-		if power, _ := strconv.ParseUint(strings.TrimLeft(exponent, "+-"), 10, 64); len(digits) > maxDigits || power > maxExponent {
-			return problem.New(problem.SchemaViolation, "a number has over %d digits or an exponent over %d, the limits for a message with a schema", maxDigits, maxExponent)
-		}
-	}
-	return err
 }

@@ -12,40 +12,49 @@ import (
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-// violations adds the fields that an error is about. The library's own messages
-// would quote their values.
-func violations(found []problem.Violation, failure *jsonschema.ValidationError) []problem.Violation {
+// violations are worded here, because the library's messages quote the values.
+type violations []problem.Violation
+
+const maxCollected = 1000
+
+// collect adds the fields that an error is about. within points at the value
+// that the enclosing error is about.
+func (found *violations) collect(failure *jsonschema.ValidationError, within, remark string) {
+	if len(*found) >= maxCollected {
+		return
+	}
 	here := pointer(failure.InstanceLocation...)
-	each := func(fields []string, detail string) []problem.Violation {
-		for _, field := range fields {
-			found = append(found, problem.Violation{Pointer: here + pointer(field), Detail: detail})
+	add := func(at, detail string) {
+		*found = append(*found, problem.Violation{Pointer: at, Detail: detail + remark})
+	}
+	each := func(fields []string, detail string) {
+		for _, field := range fields[:min(len(fields), maxCollected)] {
+			add(here+pointer(field), detail)
 		}
-		return found
 	}
 	switch broken := failure.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
 		for _, cause := range failure.Causes {
-			found = violations(found, cause)
+			found.collect(cause, here, remark)
 		}
-		return found
-	case *kind.Required:
-		return each(broken.Missing, "is required")
-	case *kind.DependentRequired:
-		return each(broken.Missing, "is required with "+broken.Prop)
-	case *kind.Dependency:
-		return each(broken.Missing, "is required with "+broken.Prop)
-	case *kind.AdditionalProperties:
-		return each(broken.Properties, "is not allowed")
-	case *kind.PropertyNames:
-		return each([]string{broken.Property}, "has a name that is not allowed")
 	case *kind.AnyOf, *kind.OneOf:
+		add(here, demand(broken))
 		for _, cause := range failure.Causes {
-			for _, v := range violations(nil, cause) {
-				found = append(found, problem.Violation{Pointer: v.Pointer, Detail: v.Detail + ", in one of the allowed forms"})
-			}
+			found.collect(cause, here, ", in one of the allowed forms")
 		}
+	case *kind.Required:
+		each(broken.Missing, "is required")
+	case *kind.DependentRequired:
+		each(broken.Missing, "is required with "+broken.Prop)
+	case *kind.Dependency:
+		each(broken.Missing, "is required with "+broken.Prop)
+	case *kind.AdditionalProperties:
+		each(broken.Properties, "is not allowed")
+	case *kind.PropertyNames: // the library overwrites this error's own location
+		add(within, fmt.Sprintf("holds the key %.200q, which is not allowed", broken.Property))
+	default:
+		add(here, demand(broken))
 	}
-	return append(found, problem.Violation{Pointer: here, Detail: demand(failure.ErrorKind)})
 }
 
 var escapePointer = strings.NewReplacer("~", "~0", "/", "~1")
