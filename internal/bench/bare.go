@@ -31,7 +31,7 @@ func (b *bench) bare(queue string) (in, out result, err error) {
 }
 
 func (b *bench) barePublish(ch *amqp091.Channel, queue string) error {
-	return share(b.messages, func(turns iter.Seq[int]) error {
+	return share(b.messages, inFlight, func(turns iter.Seq[int]) error {
 		for range turns {
 			confirm, err := ch.PublishWithDeferredConfirm("", queue, true, false, amqp091.Publishing{DeliveryMode: amqp091.Persistent, Body: b.body})
 			if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,35 +14,39 @@ import (
 	"github.com/hopgate/hopgate/internal/testkit"
 )
 
-// setup is how a scenario differs from the default settings.
-type setup struct{}
+// setup is how a scenario differs from the default settings. The strings go into its routes.
+type setup struct {
+	top, domain, message, subscription string
+	batch                              int // messages in one request
+}
 
 const (
 	publisherRoutes = `
+%s
 encryption:
-  orders: {keys: {k1: %q}}
+  orders: {%s}
 messages:
-  order: {encryption: orders, exchange: %q}
+  order: {encryption: orders, exchange: "${QUEUE}", %s}
 `
 	subscriberRoutes = `
 subscriptions:
-  %s: {messages: order, url: %q, secret: %q, concurrency: %d}
+  bench: {messages: order, queue: {name: "${QUEUE}"}, url: %q, secret: "${SECRET}", concurrency: %d, %s}
 `
 )
 
-func (setup) run(b *bench, queue string) (in, out result, err error) {
+func (s setup) run(b *bench, queue string) (in, out result, err error) {
 	hook := newSink(b.messages)
 	defer hook.Close()
-	publisher := fmt.Sprintf(publisherRoutes, keygen.Symmetric(), queue)
-	subscriber := publisher + fmt.Sprintf(subscriberRoutes, queue, hook.URL, keygen.Webhook(), inFlight)
+	_, private := keygen.Sealed()
+	b.env = []string{"QUEUE=" + queue, "KEY=" + keygen.Symmetric(), "PRIVATE_KEY=" + private, "SECRET=" + keygen.Webhook(), "REDIS=" + b.redis.URL()}
+	publisher := fmt.Sprintf(publisherRoutes, s.top, cmp.Or(s.domain, `keys: {k1: "${KEY}"}`), s.message)
+	subscriber := publisher + fmt.Sprintf(subscriberRoutes, hook.URL, inFlight, s.subscription)
 
 	declare := func(string) error { return nil }
 	if _, err = b.withGateway(subscriber, declare); err != nil {
 		return in, out, err
 	}
-	in, err = b.withGateway(publisher, func(address string) error {
-		return post(address, "/publish/order", b.messages, func(int) []byte { return b.body })
-	})
+	in, err = b.withGateway(publisher, func(address string) error { return b.post(address, s.batch) })
 	if err != nil {
 		return in, out, err
 	}
@@ -56,7 +61,7 @@ func (b *bench) withGateway(routes string, work func(address string) error) (r r
 		return r, err
 	}
 	gateway := exec.Command(b.binary, "serve", "-c", path, "--listen", address, "--broker", b.node.URL(), "--log-level", "warn")
-	gateway.Stderr = os.Stderr
+	gateway.Env, gateway.Stderr = append(os.Environ(), b.env...), os.Stderr
 	if err := gateway.Start(); err != nil {
 		return r, err
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/hopgate/hopgate/internal/rabbittest"
+	"github.com/hopgate/hopgate/internal/testkit"
 )
 
 // inFlight is the number of connections in, of webhook calls out, and of the
@@ -25,6 +26,8 @@ type bench struct {
 	body     []byte
 	dir      string
 	node     *rabbittest.Node
+	redis    *testkit.Redis
+	env      []string // of the current scenario's gateways
 }
 
 func main() {
@@ -34,6 +37,7 @@ func main() {
 	size := flag.Int("size", 1024, "the size of a message in `bytes`")
 	only := flag.String("only", "", "run the scenarios whose name matches this `pattern`")
 	flag.Parse()
+	b.messages -= b.messages % 100 // whole batches
 	b.body = sampleBody(*size)
 	if err := b.run(regexp.MustCompile(*only)); err != nil {
 		log.Fatal(err)
@@ -49,6 +53,10 @@ func (b *bench) run(only *regexp.Regexp) (err error) {
 		return err
 	}
 	defer b.node.Close()
+	if b.redis, err = testkit.NewRedis(); err != nil {
+		return err
+	}
+	defer b.redis.Kill()
 
 	fmt.Printf("RabbitMQ %s, %d cores, %d messages of %d bytes, %d in flight\n\n", b.node.Version, runtime.NumCPU(), b.messages, len(b.body), inFlight)
 	fmt.Printf("%-14s %10s %7s %5s   %10s %7s %5s\n", "", "publish/s", "CPU µs", "MiB", "deliver/s", "CPU µs", "MiB")
@@ -65,9 +73,15 @@ func (b *bench) run(only *regexp.Regexp) (err error) {
 	return nil
 }
 
+const orderID = `{"order_id":`
+
+func (b *bench) appendBody(to []byte, n int) []byte {
+	return fmt.Appendf(to, "%s1%018d%s", orderID, n, b.body[len(orderID)+19:])
+}
+
 // sampleBody is an order of about so many bytes, with the mix of values that real ones have.
 func sampleBody(size int) []byte {
 	const item = `{"sku":"A-1042","name":"Espresso cup, white","quantity":2,"price":12.5,"gift":false}`
-	head := `{"order_id":1234567890123456789,"region":"eu","items":[` + strings.Repeat(item+",", max(size/len(item)-3, 0)) + item + `],"note":"`
-	return []byte(head + strings.Repeat("x", max(size-len(head)-2, 0)) + `"}`)
+	head := orderID + `1234567890123456789,"region":"eu","items":[` + strings.Repeat(item+",", max(size/len(item)-3, 0)) + item + `],"note":"`
+	return []byte(head + strings.Repeat("x", max(size-len(head)-3, 0)) + "\"}\n")
 }

@@ -6,7 +6,19 @@ type scenario struct {
 	run  func(b *bench, queue string) (in, out result, err error)
 }
 
+const (
+	fileStore  = `dedup: {store: "file:${QUEUE}.db"}`
+	redisStore = `dedup: {store: "${REDIS}"}`
+	keyed      = "id: body.order_id"
+	once       = "idempotency: true"
+)
+
 var scenarios = []scenario{
 	{"bare-amqp", (*bench).bare},
 	{"gateway", setup{}.run},
+	{"batches", setup{batch: 100}.run},
+	{"sealed", setup{domain: `mode: sealed, recipient: bench, private_keys: {k1: "${PRIVATE_KEY}"}`}.run},
+	{"file-store", setup{top: fileStore, subscription: once}.run},
+	{"file-keyed", setup{top: fileStore, message: keyed, subscription: once}.run},
+	{"redis-keyed", setup{top: redisStore, message: keyed, subscription: once}.run},
 }

@@ -18,8 +18,8 @@ import (
 // patience ends a scenario that is stuck.
 const patience = 5 * time.Minute
 
-// share deals so many turns to inFlight workers.
-func share(total int, worker func(turns iter.Seq[int]) error) error {
+// share deals so many turns to so many workers.
+func share(total, count int, worker func(turns iter.Seq[int]) error) error {
 	var dealt atomic.Int64
 	turns := func(yield func(int) bool) {
 		for turn := int(dealt.Add(1)); turn <= total && yield(turn); {
@@ -27,16 +27,21 @@ func share(total int, worker func(turns iter.Seq[int]) error) error {
 		}
 	}
 	var workers errgroup.Group
-	for range inFlight {
+	for range count {
 		workers.Go(func() error { return worker(turns) })
 	}
 	return workers.Wait()
 }
 
-// post sends so many requests. It writes to the sockets itself, because an
-// http.Client would take as much of the machine as the gateway does.
-func post(address, path string, requests int, body func(turn int) []byte) error {
-	return share(requests, func(turns iter.Seq[int]) error {
+// post sends every message, each with an order id of its own, singly or in
+// batches. It writes to the sockets itself, because an http.Client would take as
+// much of the machine as the gateway does.
+func (b *bench) post(address string, batch int) error {
+	path, each, senders := "/publish/order", 1, inFlight
+	if batch > 0 {
+		path, each, senders = path+"/batch", batch, 8
+	}
+	return share(b.messages/each, senders, func(turns iter.Seq[int]) error {
 		conn, err := net.Dial("tcp", address)
 		if err != nil {
 			return err
@@ -46,9 +51,12 @@ func post(address, path string, requests int, body func(turn int) []byte) error 
 			return err
 		}
 		answers := bufio.NewReader(conn)
-		var request []byte
+		var request, payload []byte
 		for turn := range turns {
-			payload := body(turn)
+			payload = payload[:0]
+			for n := range each {
+				payload = b.appendBody(payload, turn*each+n)
+			}
 			request = fmt.Appendf(request[:0], "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", path, address, len(payload), payload)
 			if _, err := conn.Write(request); err != nil {
 				return err

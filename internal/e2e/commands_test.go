@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"errors"
+	"io/fs"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -41,15 +44,20 @@ func TestDevRunsYourRoutesWithoutTheirSecrets(t *testing.T) {
 	w.write(".env", "TOKEN=hunter2")
 	w.writeRoutes(`
 broker: {url: "${AMQP_URL}"}
+dedup: {store: "file:own.db"}
+encryption:
+  orders: {mode: sealed, recipient: billing, public_keys: {a1: "${PUBLIC}"}, private_keys: {a1: "${PRIVATE}"}}
 clients:
   shop: {token: "${TOKEN}", publish: "*"}
 messages:
   lonely: {encryption: orders}
-  order.created: {encryption: orders, routing_key: "order.{body.shop.region}.{header.x-tier}"}
+  order.created: {encryption: orders, id: body.id, routing_key: "order.{body.shop.region}.{header.x-tier}"}
 subscriptions:
   billing: {messages: order.created, url: "${BILLING_URL}", secret: "${file:missing}"}
 `)
 	equal(t, "the real token shows", strings.Contains(tryDev(w).log.String(), "hunter2"), false)
+	_, err := os.Stat(filepath.Join(w.dir, "own.db"))
+	equal(t, "the file's own store is left alone", errors.Is(err, fs.ErrNotExist), true)
 }
 
 func TestListenVerifiesAndPrintsTextAsText(t *testing.T) {
