@@ -66,7 +66,7 @@ func (b *Bridge) unlessRepeated(ctx context.Context, post Post, drafts []*draft,
 	cancel()
 	if err != nil {
 		dispatch(ctx, post, drafts)
-		return nil //nolint:nilerr // the store logs its own failures
+		return nil // the store logs its own failures
 	}
 	fresh, err := answerRepeats(drafts, held)
 	if len(fresh) == 0 {

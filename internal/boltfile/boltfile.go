@@ -5,6 +5,8 @@ package boltfile
 import (
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -32,28 +34,58 @@ var metaBucket, formatKey = []byte("meta"), []byte("format")
 // Open creates a file with these buckets, or opens one that has the same
 // format, such as "hopgate dedup 1". It changes no other file.
 func Open(path, format string, buckets ...[]byte) (*File, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another process; give each replica a file of its own", path)
+	f := &File{}
+	err := guard(func() (err error) {
+		if err := inspect(path, format); err != nil {
+			return err
+		}
+		if f.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockTimeout, FreelistType: bbolt.FreelistMapType}); err != nil {
+			return err
+		}
+		return f.db.Update(func(tx *bbolt.Tx) error { return create(tx, format, buckets) })
+	})
+	if err != nil && f.db != nil {
+		f.Close()
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, fmt.Errorf("%s is in use by another process; give each replica a file of its own", path)
+	case err != nil:
 		return nil, fmt.Errorf("%s cannot be opened, and was left as it is: %w", path, err)
 	}
-	if err := db.Update(func(tx *bbolt.Tx) error { return prepare(tx, format, buckets) }); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
-	}
-	return &File{db: db}, nil
+	return f, nil
 }
 
-func prepare(tx *bbolt.Tx, format string, buckets [][]byte) error {
-	if first, _ := tx.Cursor().First(); first != nil {
+const lockTimeout = time.Second
+
+// inspect only reads, because opening a file for writing can change it.
+func inspect(path, format string) error {
+	info, _ := os.Stat(path)
+	if info == nil || info.Size() == 0 {
+		return nil
+	}
+	db, err := bbolt.Open(path, 0, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bbolt.Tx) error {
+		if tx.Size() > info.Size() {
+			return errors.New("its end is missing")
+		}
 		var found []byte
 		if meta := tx.Bucket(metaBucket); meta != nil {
 			found = meta.Get(formatKey)
 		}
-		if string(found) != format {
-			return fmt.Errorf("it has the format %.40q, and this version reads %q; it was left as it is", found, format)
+		if first, _ := tx.Cursor().First(); first != nil && string(found) != format {
+			return fmt.Errorf("it has the format %.40q, and this version reads %q", found, format)
 		}
+		return nil
+	})
+}
+
+func create(tx *bbolt.Tx, format string, buckets [][]byte) error {
+	if tx.Bucket(metaBucket) != nil {
 		return nil
 	}
 	for _, name := range append(buckets, metaBucket) {
@@ -64,8 +96,21 @@ func prepare(tx *bbolt.Tx, format string, buckets [][]byte) error {
 	return tx.Bucket(metaBucket).Put(formatKey, []byte(format))
 }
 
+// guard turns the panic with which bbolt meets a damaged page into an error.
+func guard(use func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if damage := recover(); damage != nil {
+			err = fmt.Errorf("the file is damaged: %.100v", damage)
+		}
+	}()
+	return use()
+}
+
 // Read looks at the file. What it finds is valid only until look returns.
-func (f *File) Read(look func(*bbolt.Tx) error) error { return f.db.View(look) }
+func (f *File) Read(look func(*bbolt.Tx) error) error {
+	return guard(func() error { return f.db.View(look) })
+}
 
 // Write returns once change is on disk. Writes that arrive during one sync share
 // the next, and they fail together.
@@ -94,19 +139,16 @@ func (f *File) commit(g *group) {
 	f.next = nil
 	f.mu.Unlock()
 
-	defer func() {
-		if damage := recover(); damage != nil { // how bbolt reports a page that makes no sense
-			g.err = fmt.Errorf("%s is damaged: %.100v", f.db.Path(), damage)
+	g.err = guard(func() error { return f.db.Update(g.apply) })
+}
+
+func (g *group) apply(tx *bbolt.Tx) error {
+	for _, change := range g.changes {
+		if err := change(tx); err != nil {
+			return err
 		}
-	}()
-	g.err = f.db.Update(func(tx *bbolt.Tx) error {
-		for _, change := range g.changes {
-			if err := change(tx); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // Close waits for the transactions under way.

@@ -50,9 +50,6 @@ func TestVectors(t *testing.T) {
 	}
 	for _, v := range file.Vectors {
 		t.Run(v.Name, func(t *testing.T) {
-			if v.Name == "v2-ephemeral-point-off-curve" {
-				t.Skip("ParsePublicKey panics on a point that is not on the curve")
-			}
 			var want error
 			if v.Expect != "ok" {
 				want = Error(strings.ToUpper(v.Expect))

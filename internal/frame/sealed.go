@@ -81,8 +81,8 @@ var errNotP256 = errors.New("not a P-256 key")
 
 // ParsePublicKey reads a P-256 key from a SubjectPublicKeyInfo in DER.
 func ParsePublicKey(der []byte) (*ecdh.PublicKey, error) {
-	parsed, _ := x509.ParsePKIXPublicKey(der)
-	if signing, ok := parsed.(*ecdsa.PublicKey); ok {
+	parsed, err := x509.ParsePKIXPublicKey(der)
+	if signing, ok := parsed.(*ecdsa.PublicKey); ok && err == nil {
 		if key, err := signing.ECDH(); err == nil && key.Curve() == ecdh.P256() {
 			return key, nil
 		}
@@ -92,8 +92,8 @@ func ParsePublicKey(der []byte) (*ecdh.PublicKey, error) {
 
 // ParsePrivateKey reads a P-256 key from PKCS #8 in DER.
 func ParsePrivateKey(der []byte) (*ecdh.PrivateKey, error) {
-	parsed, _ := x509.ParsePKCS8PrivateKey(der)
-	if signing, ok := parsed.(*ecdsa.PrivateKey); ok {
+	parsed, err := x509.ParsePKCS8PrivateKey(der)
+	if signing, ok := parsed.(*ecdsa.PrivateKey); ok && err == nil {
 		if key, err := signing.ECDH(); err == nil && key.Curve() == ecdh.P256() {
 			return key, nil
 		}

@@ -63,7 +63,7 @@ var escapePointer = strings.NewReplacer("~", "~0", "/", "~1")
 func pointer(keys ...string) string {
 	var text strings.Builder
 	for _, key := range keys {
-		text.WriteString("/" + escapePointer.Replace(key[:min(len(key), 200)]))
+		text.WriteString("/" + escapePointer.Replace(fmt.Sprintf("%.200s", key)))
 	}
 	return text.String()
 }
