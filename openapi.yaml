@@ -93,6 +93,60 @@ paths:
         "422": {$ref: "#/components/responses/Unprocessable"}
         "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/Internal"}
+  /request/{message}:
+    post:
+      operationId: request
+      summary: Send a request, and wait for its reply
+      description: For a message with `reply`. It is tried once.
+      security: [{token: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/message"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+        - $ref: "#/components/parameters/correlationId"
+        - $ref: "#/components/parameters/causationId"
+        - $ref: "#/components/parameters/conversationId"
+        - $ref: "#/components/parameters/requestId"
+        - $ref: "#/components/parameters/context"
+        - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/contentEncoding"
+        - {name: timeout, in: query, description: "Shortens the wait, as in `5s`.", schema: {type: string}}
+      requestBody:
+        content:
+          application/json: {schema: {}}
+          "*/*": {schema: {type: string, format: binary}}
+      responses:
+        "200":
+          description: The reply's body, with its content type.
+          content:
+            "*/*": {}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "405": {$ref: "#/components/responses/MethodNotAllowed"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedEncoding"}
+        "422": {$ref: "#/components/responses/Unprocessable"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/Internal"}
+        "503": {$ref: "#/components/responses/NotPublished"}
+        "502":
+          description: The responder failed, or its reply does not open.
+          content:
+            application/problem+json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Problem"
+                  - properties: {code: {enum: [request_failed]}}
+        "504":
+          description: No reply came in time, or the connection was lost first. The request may have been handled.
+          content:
+            application/problem+json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Problem"
+                  - properties: {code: {enum: [request_timeout, outcome_unknown]}}
   /healthz:
     get:
       operationId: health
@@ -199,6 +253,7 @@ components:
         code: {type: string}
         detail: {type: string, minLength: 1}
         id: {type: string, format: uuid, description: The id under which the message may arrive.}
+        responder_status: {type: integer, description: The status with which a request's responder failed.}
         line: {type: integer, description: Where in a batch the event at fault begins.}
         errors:
           type: array
@@ -211,13 +266,13 @@ components:
               detail: {type: string}
   responses:
     BadRequest:
-      description: The body is not JSON or did not arrive whole, or a header is over its limit.
+      description: The body is not JSON or did not arrive whole, or a header or the query is unfit.
       content:
         application/problem+json:
           schema:
             allOf:
               - $ref: "#/components/schemas/Problem"
-              - properties: {code: {enum: [invalid_json, invalid_header, invalid_body]}}
+              - properties: {code: {enum: [invalid_json, invalid_header, invalid_body, invalid_query]}}
     Unauthorized:
       description: The token is missing or belongs to no client.
       headers:

@@ -6,6 +6,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -149,20 +150,26 @@ func (b *Broker) Fire(ctx context.Context, batch ...*wire.Message) []error {
 }
 
 func (b *Broker) send(ctx context.Context, how func(*pool, context.Context, string, []*wire.Message) []error, batch []*wire.Message) []error {
-	now := b.state.Load()
-	exchange := now.resolve(batch[0].Exchange)
-	switch {
-	case now.session == nil:
-		return forAll(batch, bridge.ErrUnavailable)
-	case slices.Contains(now.held, exchange):
-		return forAll(batch, fmt.Errorf("%w: exchange %s or one of its queues is not in place", bridge.ErrUnavailable, exchange))
-	}
-	if err := now.session.blocked(); err != nil {
+	p, exchange, err := b.poolFor(batch[0].Exchange)
+	if err != nil {
 		return forAll(batch, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.config.ConfirmTimeout)
 	defer cancel()
-	return how(now.session.pool, ctx, exchange, batch)
+	return how(p, ctx, exchange, batch)
+}
+
+// poolFor returns where, and under which name, an exchange can be published to now.
+func (b *Broker) poolFor(exchange string) (*pool, string, error) {
+	now := b.state.Load()
+	exchange = now.resolve(exchange)
+	switch {
+	case now.session == nil:
+		return nil, "", bridge.ErrUnavailable
+	case slices.Contains(now.held, exchange):
+		return nil, "", fmt.Errorf("%w: exchange %s or one of its queues is not in place", bridge.ErrUnavailable, exchange)
+	}
+	return now.session.pool, exchange, now.session.blocked()
 }
 
 func forAll(batch []*wire.Message, verdict error) []error {
@@ -171,11 +178,12 @@ func forAll(batch []*wire.Message, verdict error) []error {
 
 // Consume implements [bridge.Broker].
 func (b *Broker) Consume(queue string, prefetch int) (bridge.Consumer, error) {
-	s := b.state.Load().session
+	now := b.state.Load()
+	s := now.session
 	if s == nil || s.ctx.Err() != nil {
 		return nil, bridge.ErrUnavailable
 	}
-	c, err := consume(s.consuming, queue, prefetch)
+	c, err := consume(s.consuming, cmp.Or(now.queues[queue], queue), prefetch)
 	if err != nil {
 		if isNotFound(err) {
 			b.Repair()

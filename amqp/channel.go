@@ -15,9 +15,16 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
+// purpose is what a channel is kept for.
+type purpose struct {
+	exchange string
+	requests bool // whose replies come back on the same channel
+}
+
 // channel is a confirm channel on which many callers publish at once.
 type channel struct {
-	exchange string
+	purpose
+	waiters waiters
 
 	opened  chan struct{} // closed once amqp or openErr is set
 	amqp    *amqp091.Channel
@@ -34,11 +41,12 @@ type channel struct {
 	returned []amqp091.Return // taken from returns, and not yet claimed
 }
 
-func newChannel(exchange string) *channel {
-	return &channel{exchange: exchange, opened: make(chan struct{}), unused: make(chan struct{})}
+func newChannel(p purpose) *channel {
+	return &channel{purpose: p, waiters: waiters{deaf: make(chan struct{})}, opened: make(chan struct{}), unused: make(chan struct{})}
 }
 
-func (c *channel) open(conn *connection) (closed <-chan *amqp091.Error, err error) {
+// open leaves any goroutine that the channel needs to owners.
+func (c *channel) open(conn *connection, owners *sync.WaitGroup) (closed <-chan *amqp091.Error, err error) {
 	defer close(c.opened)
 	if c.amqp, c.openErr = conn.Channel(); c.openErr != nil {
 		return nil, c.openErr
@@ -46,7 +54,12 @@ func (c *channel) open(conn *connection) (closed <-chan *amqp091.Error, err erro
 	// The client discards a return that finds no room, and the publish would look routed.
 	c.returns = c.amqp.NotifyReturn(make(chan amqp091.Return, maxInFlight))
 	closed = c.amqp.NotifyClose(make(chan *amqp091.Error, 1))
-	c.openErr = c.amqp.Confirm(false)
+	if c.openErr = c.amqp.Confirm(false); c.openErr == nil && c.requests {
+		var replies <-chan amqp091.Delivery
+		if replies, c.openErr = c.amqp.Consume(directReplyTo, "", true, false, false, false, nil); c.openErr == nil {
+			owners.Go(func() { c.waiters.serve(replies) })
+		}
+	}
 	return closed, c.openErr
 }
 
@@ -67,7 +80,7 @@ func (c *channel) send(ctx context.Context, batch []*wire.Message) flight {
 		var err error
 		// Deferred confirms, because NotifyPublish reports an early nack as an ack
 		// when a later multiple-ack spans it.
-		if f.confirms[i], err = c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, true, false, toAMQP(m)); err != nil {
+		if f.confirms[i], err = c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, !m.Optional, false, toAMQP(m)); err != nil {
 			f.verdicts[i] = fmt.Errorf("%w: %w", bridge.ErrUnconfirmed, err) // some of it may have gone out
 		}
 	}

@@ -71,7 +71,7 @@ func (d *declarer) queue(q topology.Queue) error {
 		return d.findQueue(q.Name)
 	}
 	return d.on("queue", q.Name, func(ch *amqp091.Channel) error {
-		_, err := ch.QueueDeclare(q.Name, true, false, false, false, q.Arguments())
+		_, err := ch.QueueDeclare(q.Name, !q.Exclusive, false, q.Exclusive, false, q.Arguments())
 		return err
 	})
 }

@@ -27,15 +27,15 @@ type pool struct {
 	owners sync.WaitGroup
 
 	mu       sync.Mutex
-	channels map[string][]*channel // by exchange; nil once closed
+	channels map[purpose][]*channel // nil once closed
 }
 
 func newPool(b *Broker, conn *connection) *pool {
-	return &pool{broker: b, conn: conn, channels: map[string][]*channel{}}
+	return &pool{broker: b, conn: conn, channels: map[purpose][]*channel{}}
 }
 
 func (p *pool) publish(ctx context.Context, exchange string, batch []*wire.Message) []error {
-	c, err := p.acquire(exchange, len(batch))
+	c, err := p.acquire(purpose{exchange: exchange}, len(batch))
 	if err != nil {
 		return forAll(batch, err)
 	}
@@ -46,7 +46,7 @@ func (p *pool) publish(ctx context.Context, exchange string, batch []*wire.Messa
 
 // fire leaves the confirms to a goroutine, so they still bound what is in flight.
 func (p *pool) fire(ctx context.Context, exchange string, batch []*wire.Message) []error {
-	c, err := p.acquire(exchange, len(batch))
+	c, err := p.acquire(purpose{exchange: exchange}, len(batch))
 	if err != nil {
 		return forAll(batch, err)
 	}
@@ -71,21 +71,21 @@ func (p *pool) forget(c *channel, f flight) {
 	}
 }
 
-// acquire reserves room on the exchange's least busy channel, which may still be opening.
-func (p *pool) acquire(exchange string, messages int) (*channel, error) {
+// acquire reserves room on the least busy channel of its kind, which may still be opening.
+func (p *pool) acquire(kind purpose, messages int) (*channel, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.channels == nil {
 		return nil, bridge.ErrUnavailable
 	}
-	open := p.channels[exchange]
+	open := p.channels[kind]
 	var c *channel
 	if len(open) > 0 {
 		c = slices.MinFunc(open, func(a, b *channel) int { return a.inFlight - b.inFlight })
 	}
 	if c == nil || c.inFlight > 0 && c.inFlight+messages > busy && len(open) < p.broker.config.Channels {
-		c = newChannel(exchange)
-		p.channels[exchange] = append(open, c)
+		c = newChannel(kind)
+		p.channels[kind] = append(open, c)
 		p.owners.Go(func() { p.own(c) })
 	}
 	if c.inFlight+messages > maxInFlight {
@@ -113,10 +113,10 @@ func (p *pool) release(c *channel, messages int, abandoned bool) {
 // remove takes a channel out of use. The caller holds mu.
 func (p *pool) remove(c *channel) {
 	c.removed = true
-	if rest := slices.DeleteFunc(p.channels[c.exchange], func(other *channel) bool { return other == c }); len(rest) > 0 {
-		p.channels[c.exchange] = rest
+	if rest := slices.DeleteFunc(p.channels[c.purpose], func(other *channel) bool { return other == c }); len(rest) > 0 {
+		p.channels[c.purpose] = rest
 	} else {
-		delete(p.channels, c.exchange)
+		delete(p.channels, c.purpose)
 	}
 }
 
@@ -128,7 +128,7 @@ func (p *pool) own(c *channel) {
 		defer p.mu.Unlock()
 		p.remove(c)
 	}()
-	closed, err := c.open(p.conn)
+	closed, err := c.open(p.conn, &p.owners)
 	if err != nil {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,7 @@ type session struct {
 	ctx context.Context // ends with the session, and its cause says why
 	end context.CancelCauseFunc
 
+	name       string // random, since the broker may still hold the last session's exclusive queues
 	publishing *connection
 	consuming  *connection
 	pool       *pool
@@ -38,7 +40,7 @@ func (b *Broker) connect(ctx context.Context, node config.BrokerURL) (*session, 
 		publishing.close()
 		return nil, err
 	}
-	s := &session{publishing: publishing, consuming: consuming, pool: newPool(b, publishing)}
+	s := &session{name: fmt.Sprintf("%08x", rand.Uint32()), publishing: publishing, consuming: consuming, pool: newPool(b, publishing)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	alarms := publishing.NotifyBlocked(make(chan amqp091.Blocking, 8))
 	s.watcher.Go(func() {

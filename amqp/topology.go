@@ -16,6 +16,8 @@ type layout struct {
 	held []string
 	// tiers gives the exchange that stands for each [topology.Subscription.ExactTier].
 	tiers map[string]string
+	// queues gives the session's own name for each broadcast queue.
+	queues map[string]string
 }
 
 func (l *layout) resolve(exchange string) string { return cmp.Or(l.tiers[exchange], exchange) }
@@ -26,7 +28,7 @@ func (l *layout) resolve(exchange string) string { return cmp.Or(l.tiers[exchang
 func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(exchanges ...string)) layout {
 	d := &declarer{conn: s.consuming, passive: mode == config.Verify}
 	defer d.close()
-	result := layout{tiers: map[string]string{}}
+	result := layout{tiers: map[string]string{}, queues: map[string]string{}}
 
 	for _, exchange := range plan.Exchanges {
 		if d.findExchange(exchange.Name) != nil {
@@ -35,10 +37,15 @@ func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(
 		result.note(d.exchange(exchange), exchange.Name)
 	}
 	for _, sub := range plan.Subscriptions {
-		if d.findQueue(sub.Queue) != nil {
+		main := sub.Main()
+		if sub.Broadcast {
+			main.Name += "." + s.name
+			result.queues[sub.Queue] = main.Name
+		}
+		if d.findQueue(main.Name) != nil {
 			hold(sub.Sources()...)
 		}
-		err := d.boundQueue(sub)
+		err := d.boundQueue(main, sub.Bindings)
 		if result.note(err, sub.Sources()...); err != nil {
 			continue
 		}
@@ -49,7 +56,7 @@ func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(
 			result.note(err)
 			tiers, result.tiers[sub.ExactTier(i).Inlet] = append(tiers, tier.Inlet), tier.Inlet
 		}
-		result.note(d.inlet(sub.Main()), tiers...) // the way back from the tiers
+		result.note(d.inlet(main), tiers...) // the way back from the tiers
 	}
 	return result
 }
@@ -61,12 +68,12 @@ func (l *layout) note(err error, unsafe ...string) {
 	}
 }
 
-func (d *declarer) boundQueue(sub topology.Subscription) error {
-	if err := d.queue(sub.Main()); err != nil {
+func (d *declarer) boundQueue(q topology.Queue, bindings []topology.Binding) error {
+	if err := d.queue(q); err != nil {
 		return err
 	}
-	for _, binding := range sub.Bindings {
-		if err := d.bind(sub.Queue, binding); err != nil {
+	for _, binding := range bindings {
+		if err := d.bind(q.Name, binding); err != nil {
 			return err
 		}
 	}

@@ -1,8 +1,8 @@
 // Package bridge holds the gateway's two flows, each of which reads top to
 // bottom in one function:
 //
-//	in:  validate, address, encrypt, publish, confirm       [Bridge.Publish]
-//	out: cap attempts, decrypt, dedup, call, decide, settle shift.handle
+//	in:  validate, address, encrypt, publish, confirm                  [Bridge.Publish]
+//	out: decrypt, cap attempts, filter, dedup, call, decide, settle    shift.handle
 //
 // It knows a broker only through [Broker].
 package bridge
@@ -44,6 +44,9 @@ func New(routes *config.Routes, broker Broker, store dedup.Store, log *slog.Logg
 	}
 	for _, message := range routes.Messages {
 		b.byType[string(message.Type)] = message
+		if fault := message.Fault; fault != nil && fault.Type != "" {
+			b.byType[string(fault.Type)] = fault
+		}
 	}
 	for _, sub := range config.Sorted(routes.Subscriptions) {
 		b.subscriptions = append(b.subscriptions, newSubscription(b, sub))
@@ -71,11 +74,11 @@ func (b *Bridge) Ready() error {
 		return err
 	}
 	for _, sub := range b.subscriptions {
-		if !sub.consuming.Load() {
+		if !sub.Paused && !sub.consuming.Load() {
 			return fmt.Errorf("subscription %s has no consumer yet", sub.Name)
 		}
 		if sub.unplaced.Load() > 0 {
-			return fmt.Errorf("subscription %s cannot place a retry or a dead letter; the log says why", sub.Name)
+			return fmt.Errorf("subscription %s cannot place a retry, a dead letter or a forward; the log says why", sub.Name)
 		}
 	}
 	return nil

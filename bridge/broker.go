@@ -19,6 +19,10 @@ type Broker interface {
 	// the message is on its way.
 	Fire(ctx context.Context, batch ...*wire.Message) []error
 
+	// Request publishes a message with a return address, and waits until ctx ends
+	// for the reply that has its correlation id.
+	Request(ctx context.Context, m *wire.Message) (wire.Message, error)
+
 	// Consume starts to receive from a queue, with at most prefetch deliveries
 	// unacknowledged.
 	Consume(queue string, prefetch int) (Consumer, error)
@@ -63,4 +67,10 @@ var (
 	ErrUnroutable = errors.New("no queue takes the message")
 	// ErrUnconfirmed means that the message was sent, and may or may not be stored.
 	ErrUnconfirmed = errors.New("the broker did not confirm the message")
+)
+
+// The ways in which a request that was sent goes unanswered.
+var (
+	ErrNoReply   = errors.New("no reply came in time")
+	ErrReplyLost = errors.New("the connection to the broker was lost before the reply came")
 )

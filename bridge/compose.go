@@ -8,6 +8,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/field"
+	"github.com/hopgate/hopgate/internal/frame"
 	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -49,15 +50,7 @@ func (b *Bridge) compose(post Post, event payload.Item) (d *draft, err error) {
 		return nil, err
 	}
 	source := field.Source{Body: event.Body, Header: post.Header}
-	d = &draft{place: event.Place, Message: wire.Message{
-		Exchange:    string(message.Exchange),
-		Type:        string(message.Type),
-		AppID:       string(b.routes.Service),
-		ContentType: wire.ContentType,
-		Timestamp:   time.Now(),
-		Headers:     wire.Headers{wire.HeaderProtoType: string(message.Type)},
-		Body:        event.Body,
-	}}
+	d = &draft{place: event.Place, Message: b.blank(message, event.Body)}
 	if d.RoutingKey, err = message.RoutingKey.Expand(source); err != nil {
 		return nil, err
 	}
@@ -67,8 +60,24 @@ func (b *Bridge) compose(post Post, event payload.Item) (d *draft, err error) {
 	if err := contextToWire(post, source, &d.Message); err != nil {
 		return nil, err
 	}
-	encode(message, &d.Message)
+	if message.Format == config.Envelope {
+		d.Wrap(wire.Wrapping{Headers: message.HeaderNames, RequestID: post.requestID, FaultAddress: message.FaultAddress()})
+	}
+	encrypt(message.Keyring, &d.Message)
 	return d, nil
+}
+
+// blank returns a message that still lacks its id and its routing key.
+func (b *Bridge) blank(message *config.Message, body []byte) wire.Message {
+	return wire.Message{
+		Exchange:    string(message.Exchange),
+		Type:        string(message.Type),
+		AppID:       string(b.routes.Service),
+		ContentType: wire.ContentType,
+		Timestamp:   time.Now(),
+		Headers:     wire.Headers{wire.HeaderProtoType: string(message.Type)},
+		Body:        body,
+	}
 }
 
 // validate returns the body as it will be delivered.
@@ -89,14 +98,10 @@ func validate(message *config.Message, event payload.Item) ([]byte, error) {
 	return body, nil
 }
 
-// encode gives a body the form that it has on the broker. [subscription.open] undoes it.
-func encode(message *config.Message, out *wire.Message) {
-	if message.Format == config.Envelope {
-		out.Wrap(message.HeaderNames)
-		out.ContentType = jsonType
-	}
-	if message.Keyring != nil {
-		out.Headers[wire.HeaderKID] = message.Keyring.ActiveKID()
-		out.Body, out.ContentType = message.Keyring.Encrypt(out.Body), wire.ContentType
+// encrypt does nothing with a nil keyring, which only a plaintext message has.
+func encrypt(keyring frame.Keyring, out *wire.Message) {
+	if keyring != nil {
+		out.Headers[wire.HeaderKID] = keyring.ActiveKID()
+		out.Body, out.ContentType = keyring.Encrypt(out.Body), wire.ContentType
 	}
 }

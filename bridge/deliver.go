@@ -3,60 +3,108 @@ package bridge
 import (
 	"context"
 	"math/rand/v2"
+	"time"
 
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/filter"
+	"github.com/hopgate/hopgate/internal/webhook"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/policies"
 )
 
-// handle takes one delivery from its queue to its end.
-func (s *shift) handle(ctx context.Context, delivery *Delivery) {
-	ensureID(&delivery.Message)
-	ctx, span := s.startReceive(ctx, &delivery.Message)
+// handle takes one delivery to its end. Only then may the next one with its key begin.
+func (s *shift) handle(ctx context.Context, j *job) {
+	defer time.AfterFunc(maxHold, s.end).Stop()
+	ctx, span := s.startReceive(ctx, &j.Message)
 	defer span.End()
-	verdict := s.attempt(ctx, &delivery.Message)
+	verdict := handBack
+	if j.turn != nil {
+		defer j.turn.leave()
+	}
+	if j.turn == nil || j.turn.wait(s.intake.Done()) {
+		verdict = s.decide(ctx, j)
+	}
 	if verdict.code != "" {
 		failSpan(span, verdict.code)
 	}
-	s.settle(ctx, delivery, verdict)
+	s.settle(ctx, j, verdict)
 }
 
-// attempt decides what becomes of a message. It settles nothing.
-func (s *shift) attempt(ctx context.Context, m *wire.Message) verdict {
-	spent := m.Attempts()
-	if spent >= s.Policy.MaxAttempts {
-		return deadLetter(wire.RetriesExhausted, string(wire.RetriesExhausted), spent)
+// decide says what becomes of a message. It settles nothing.
+func (s *shift) decide(ctx context.Context, j *job) verdict {
+	switch {
+	case s.Reply && j.ReplyTo != "":
+		return s.answer(ctx, j)
+	case j.attempts >= s.Policy.MaxAttempts:
+		return deadLetter(wire.RetriesExhausted, string(wire.RetriesExhausted))
+	case j.fault != nil:
+		return deadLetter(j.fault.cause, j.fault.code)
 	}
-	in, fault := s.open(m)
-	if fault != nil {
-		return deadLetter(fault.cause, fault.code, spent)
+	if refusal, wanted := s.filter(j.in); !wanted {
+		return refusal
 	}
-	return s.once(ctx, in, s.deliver)
+	return s.once(ctx, j, s.deliver)
 }
 
-func (s *shift) deliver(ctx context.Context, in *opened) verdict {
-	attempt := in.Attempts() + 1
-	outcome, called := s.call(ctx, in, attempt)
-	if !called {
-		return handBack
+func (s *subscription) filter(in *opened) (refusal verdict, wanted bool) {
+	if s.Filter == nil {
+		return verdict{}, true
 	}
-	return conclude(s.Policy.Decide(outcome, attempt, rand.Float64()), outcome, attempt)
+	_, routingKey := in.Origin()
+	wanted, ok := s.Filter.Evaluate(filter.Input{Message: string(in.message.Name), RoutingKey: routingKey, Header: webhookHeader(in), Body: in.Body})
+	if !ok {
+		return deadLetter(wire.HandlerException, "FILTER"), false
+	}
+	return skip("filtered"), wanted
 }
 
-// call waits for its turn and calls the webhook. It reports false if the gateway
-// itself stood in the way, which must not cost the message an attempt.
-func (s *shift) call(ctx context.Context, in *opened, attempt int) (policies.Outcome, bool) {
-	select {
-	case s.calls <- struct{}{}:
-		defer func() { <-s.calls }()
-	case <-s.ending:
+// deliver calls the webhook until the policy has a verdict for the broker. Where
+// the gateway itself stands in the way, the message goes back at no cost.
+func (s *shift) deliver(ctx context.Context, j *job) verdict {
+	for backoff.Sleep(s.intake.Done(), time.Until(j.notBefore)) && s.gate.enter(s.intake) {
+		response := s.call(ctx, j, s.forwardLimit())
+		if response.Failure != "" && ctx.Err() != nil {
+			s.gate.leave()
+			break
+		}
+		decision := s.Policy.Decide(response.Outcome, j.attempts+1, rand.Float64())
+		excused := s.gate.weigh(s.evidence(j, response.Outcome, decision), time.Now())
+		s.gate.leave()
+		if excused {
+			continue
+		}
+		j.attempts++
+		switch {
+		case decision.Action == policies.Ack:
+			return s.forward(ctx, j, response)
+		case decision.Action == policies.Retry && s.Policy.Retry == policies.InProcess:
+			j.notBefore = time.Now().Add(decision.Wait)
+			s.logRetry(j, conclude(decision, response.Outcome))
+		default:
+			return conclude(decision, response.Outcome)
+		}
 	}
-	if isClosed(s.ending) {
-		return policies.Outcome{}, false
-	}
-	header := webhookHeader(in, attempt)
+	return handBack
+}
+
+// call keeps so much of a 2xx response's body.
+func (s *shift) call(ctx context.Context, j *job, keep config.Size) webhook.Response {
+	header := webhookHeader(j.in)
 	w3c.Inject(ctx, propagation.HeaderCarrier(header))
-	outcome := s.webhook.Call(ctx, in.webhookID(), header, in.Body)
-	return outcome, outcome.Failure == "" || ctx.Err() == nil
+	return s.webhook.Call(ctx, webhook.Request{ID: j.in.webhookID(), Attempt: j.attempts + 1, Header: header, Body: j.in.Body, Keep: keep})
+}
+
+// evidence also notes when the message first failed.
+func (s *shift) evidence(j *job, outcome policies.Outcome, decision policies.Decision) evidence {
+	e := evidence{id: j.ID, outcome: outcome, succeeded: decision.Action == policies.Ack}
+	if !e.succeeded && j.firstFailed.IsZero() {
+		j.firstFailed = time.Now()
+	}
+	if s.OrderBy != nil && decision.Action == policies.DeadLetter {
+		e.lastChanceSince = j.firstFailed
+	}
+	return e
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -86,7 +85,7 @@ func listedHeaders(post Post, out *wire.Message) error {
 }
 
 // webhookHeader describes a delivery to its webhook.
-func webhookHeader(in *opened, attempt int) http.Header {
+func webhookHeader(in *opened) http.Header {
 	header := make(http.Header, 12)
 	set := func(name, value string) {
 		// Another program may have put anything there, and HTTP would refuse the call for ever.
@@ -102,7 +101,6 @@ func webhookHeader(in *opened, attempt int) http.Header {
 	set("Content-Type", in.contentType())
 	set(wire.HTTPMessage, string(in.message.Name))
 	set(wire.HTTPRoutingKey, routingKey)
-	set(wire.HTTPAttempt, strconv.Itoa(attempt))
 	set(wire.HTTPVersion, in.Headers.Get(wire.HeaderVersion))
 	set(wire.HTTPCorrelationID, in.CorrelationID)
 	set(wire.HTTPCausationID, in.Headers.Get(wire.HeaderCausationID))

@@ -32,6 +32,9 @@ func derivedID(parts ...string) string {
 // assignID derives an event's id from its sender's own, or else from the
 // Idempotency-Key. Without either, each post gets a new one.
 func assignID(post Post, event payload.Item, routingKey string) (string, repeatKey, error) {
+	if post.id != "" {
+		return post.id, repeatKey{}, nil
+	}
 	client, message := string(post.Client), string(post.Message.Name)
 	if ref := post.Message.ID; ref != nil {
 		own, err := ref.Read(field.Source{Body: event.Body, Header: post.Header})

@@ -12,24 +12,25 @@ import (
 
 // once delivers a message unless its webhook has taken it before, and marks it
 // before it is acknowledged. A second copy waits for the outcome of the first.
-func (s *shift) once(ctx context.Context, in *opened, deliver func(context.Context, *opened) verdict) verdict {
+func (s *shift) once(ctx context.Context, j *job, deliver func(context.Context, *job) verdict) verdict {
 	if !s.Idempotency {
-		return deliver(ctx, in)
+		return deliver(ctx, j)
 	}
+	in := j.in
 	// Other programs may give one id to several kinds of message.
-	key := s.bridge.storeKey("delivered", s.Topology.Queue, string(in.message.Name), in.webhookID())
+	key := s.bridge.storeKey("delivered", s.scope, string(in.message.Name), in.webhookID())
 	turn := s.copies.join(key)
 	defer turn.leave()
-	if !turn.wait(s.ending) {
+	if !turn.wait(s.intake.Done()) {
 		return handBack
 	}
 	if mark, err := s.bridge.store.Get(ctx, key); err == nil && isCopy(mark, in.Timestamp, s.bridge.routes.Dedup.Window) {
 		return skip("duplicate")
 	}
-	v := deliver(ctx, in)
+	v := deliver(ctx, j)
 	mark := dedup.Entry{Key: key, Value: strconv.FormatInt(in.Timestamp.Unix(), 10)}
 	if v.Action == policies.Ack && s.bridge.store.Put(context.WithoutCancel(ctx), mark) != nil {
-		return deadLetter(wire.HandlerException, "DEDUP_MARK", v.attempts)
+		return deadLetter(wire.HandlerException, "DEDUP_MARK")
 	}
 	return v
 }

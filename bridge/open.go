@@ -14,7 +14,8 @@ import (
 // never published: copies are made of the delivery.
 type opened struct {
 	wire.Message
-	message *config.Message
+	message  *config.Message
+	envelope wire.Envelope // nil if it came in none
 }
 
 // openFault says why a message cannot be delivered at all.
@@ -32,6 +33,7 @@ var (
 // says whether it is a frame, so plaintext cannot pass for an encrypted message.
 func (s *subscription) open(m *wire.Message) (*opened, *openFault) {
 	in := &opened{Message: *m, message: s.identify(m)}
+	in.CorrelationID = m.BusinessCorrelationID()
 	if in.message == nil {
 		in.message = s.byEnvelope(m)
 	}
@@ -68,7 +70,7 @@ func (s *subscription) unwrap(in *opened) (*opened, *openFault) {
 		}
 		in.message = named
 	}
-	in.Message = envelope.Over(&in.Message, in.message.HeaderNames)
+	in.Message, in.envelope = envelope.Over(&in.Message, in.message.HeaderNames), envelope
 	return in, nil
 }
 

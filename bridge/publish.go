@@ -17,6 +17,9 @@ type Post struct {
 	Client  config.Name // "" where there are no clients
 	Header  http.Header
 	Events  []payload.Item
+
+	id        string // of a forward
+	requestID string // of a request
 }
 
 // Receipt says what became of one event.

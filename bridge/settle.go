@@ -14,85 +14,97 @@ import (
 // verdict is what becomes of a delivery, and why.
 type verdict struct {
 	policies.Decision
-	cause    wire.Cause // of a dead letter
-	code     string     // of any failure
-	attempts int        // spent so far
-	skipped  string     // why a message is acknowledged without a call
+	cause   wire.Cause // of a dead letter
+	code    string     // of any failure
+	skipped string     // why a message is acknowledged though no webhook took it
 }
 
-// handBack leaves a delivery to return to its queue when the consumer closes.
-var handBack verdict
+var (
+	delivered = verdict{Decision: policies.Decision{Action: policies.Ack}}
+	// handBack ends the shift, if it has not ended, and so returns the delivery to its queue.
+	handBack = verdict{}
+)
 
-func deadLetter(cause wire.Cause, code string, attempts int) verdict {
-	return verdict{Decision: policies.Decision{Action: policies.DeadLetter}, cause: cause, code: code, attempts: attempts}
+func deadLetter(cause wire.Cause, code string) verdict {
+	return verdict{Decision: policies.Decision{Action: policies.DeadLetter}, cause: cause, code: code}
 }
 
-func skip(why string) verdict {
-	return verdict{Decision: policies.Decision{Action: policies.Ack}, skipped: why}
-}
+func skip(why string) verdict { return verdict{Decision: delivered.Decision, skipped: why} }
 
-// conclude gives a policy's decision its reason.
-func conclude(decision policies.Decision, outcome policies.Outcome, attempts int) verdict {
+// conclude gives its reason to a policy's decision on a failure.
+func conclude(decision policies.Decision, outcome policies.Outcome) verdict {
 	switch {
-	case decision.Action == policies.Ack:
-		return verdict{Decision: decision, attempts: attempts}
 	case decision.Action == policies.Retry:
-		return verdict{Decision: decision, code: outcome.Code(), attempts: attempts}
+		return verdict{Decision: decision, code: outcome.Code()}
 	case decision.Exhausted:
-		return deadLetter(wire.RetriesExhausted, outcome.Code(), attempts)
+		return deadLetter(wire.RetriesExhausted, outcome.Code())
 	case outcome.Failure != "":
-		return deadLetter(wire.HandlerException, outcome.Code(), attempts)
+		return deadLetter(wire.HandlerException, outcome.Code())
 	default:
-		return deadLetter(wire.HandlerResultFailure, outcome.Code(), attempts)
+		return deadLetter(wire.HandlerResultFailure, outcome.Code())
 	}
 }
 
 // settle is the only place that acknowledges a delivery: once its webhook has
 // taken it, or once a queue holds a confirmed copy. It never nacks, because a
 // broker drops what it cannot dead-letter.
-func (s *shift) settle(ctx context.Context, delivery *Delivery, v verdict) {
-	switch v.Action {
-	case policies.Ack:
-		s.log.Debug(cmp.Or(v.skipped, "delivered"), "id", delivery.ID, "attempt", v.attempts)
-	case policies.Retry:
-		if !s.place(ctx, delivery.RetryCopy(s.Topology.ExactTier(v.Tier).Inlet, v.Wait, v.attempts, time.Now())) {
-			return
-		}
-		s.log.Info("will retry", "id", delivery.ID, "attempt", v.attempts, "code", v.code, "in", v.Wait.Round(time.Millisecond).String())
-	case policies.DeadLetter:
-		failure := wire.Failure{Cause: v.cause, Code: v.code, Attempts: v.attempts, TraceID: traceID(ctx), NackedBy: string(s.bridge.routes.Service)}
-		if !s.place(ctx, delivery.DeadCopy(s.Topology.DeadLetters().Inlet, failure, time.Now())) {
-			return
-		}
-		s.log.Warn("dead-lettered", "id", delivery.ID, "attempts", v.attempts, "cause", v.cause, "code", v.code)
+func (s *shift) settle(ctx context.Context, j *job, v verdict) {
+	switch {
+	case v.Action == policies.Ack:
+		s.log.Debug(cmp.Or(v.skipped, "delivered"), "id", j.ID, "attempt", j.attempts)
+	case v.Action == policies.Retry && s.place(ctx, j.RetryCopy(s.Topology.ExactTier(v.Tier).Inlet, v.Wait, j.attempts, time.Now()), never) == nil:
+		s.logRetry(j, v)
+	case v.Action == policies.DeadLetter && s.place(ctx, s.deadCopy(ctx, j, v), never) == nil:
+		s.log.Warn("dead-lettered", "id", j.ID, "attempts", j.attempts, "cause", v.cause, "code", v.code)
+		s.announce(ctx, j, v)
 	default:
+		s.handedBack.remember(j)
+		s.end()
 		return
 	}
-	if err := s.consumer.Ack(delivery.Tag); err != nil {
-		s.log.Warn("cannot acknowledge; the message will come again", "id", delivery.ID, "error", err)
+	if err := s.consumer.Ack(j.Tag); err != nil {
+		s.log.Warn("cannot acknowledge; the message will come again", "id", j.ID, "error", err)
 	}
 }
 
-var placeBackoff = backoff.Doubling{First: 200 * time.Millisecond, Max: 10 * time.Second}
+func (s *shift) logRetry(j *job, v verdict) {
+	s.log.Info("will retry", "id", j.ID, "attempt", j.attempts, "code", v.code, "in", v.Wait.Round(time.Millisecond).String())
+}
 
-// place publishes a copy until a queue has it. It reports false if the shift
-// ends first, and the original then stays in its queue.
-func (s *shift) place(ctx context.Context, copied *wire.Message) bool {
-	err := s.bridge.broker.Publish(ctx, copied)[0]
-	if err == nil {
-		return true
+func (s *shift) failure(ctx context.Context, j *job, v verdict) wire.Failure {
+	return wire.Failure{Cause: v.cause, Code: v.code, Attempts: j.attempts, TraceID: traceID(ctx), NackedBy: string(s.bridge.routes.Service)}
+}
+
+func (s *shift) deadCopy(ctx context.Context, j *job, v verdict) *wire.Message {
+	now := time.Now()
+	return j.DeadCopy(s.Topology.DeadLetters().Inlet, s.failure(ctx, j, v), cmp.Or(j.firstFailed, now), now)
+}
+
+var (
+	placeBackoff  = backoff.Doubling{First: 200 * time.Millisecond, Max: 10 * time.Second}
+	errShiftEnded = errors.New("the consumer is closing")
+)
+
+func never(error) bool { return false }
+
+// place publishes until a queue has the message, or the broker's verdict is
+// final. It fails with errShiftEnded if the shift ends first.
+func (s *shift) place(ctx context.Context, m *wire.Message, final func(verdict error) bool) error {
+	err := s.bridge.broker.Publish(ctx, m)[0]
+	if err == nil || final(err) {
+		return err
 	}
-	s.log.Warn("cannot place a copy; holding the message and trying again", "id", copied.ID, "exchange", copied.Exchange, "error", err)
+	s.log.Warn("cannot place a message; holding its delivery and trying again", "id", m.ID, "exchange", m.Exchange, "error", err)
 	s.unplaced.Add(1)
 	defer s.unplaced.Add(-1)
-	for waits := 0; err != nil; waits++ {
+	for waits := 0; err != nil && !final(err); waits++ {
 		if errors.Is(err, ErrUnroutable) {
 			s.bridge.broker.Repair()
 		}
-		if !backoff.Sleep(s.ending, placeBackoff.Delay(waits)) {
-			return false
+		if !backoff.Sleep(s.intake.Done(), placeBackoff.Delay(waits)) {
+			return errShiftEnded
 		}
-		err = s.bridge.broker.Publish(ctx, copied)[0]
+		err = s.bridge.broker.Publish(ctx, m)[0]
 	}
-	return true
+	return err
 }

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"sync"
@@ -16,23 +17,39 @@ import (
 // subscription keeps one consumer on its queue.
 type subscription struct {
 	*config.Subscription
-	bridge    *Bridge
-	log       *slog.Logger
-	webhook   *webhook.Client
-	calls     chan struct{} // one token for each call under way
-	copies    lanes         // of one message, where they are deduplicated
+	bridge  *Bridge
+	log     *slog.Logger
+	webhook caller
+	scope   string // of its dedup marks
+
+	gate       *gate
+	keys       lanes // by order_by
+	copies     lanes // by dedup mark
+	handedBack handedBack
+
 	consuming atomic.Bool
-	unplaced  atomic.Int32 // deliveries whose retry or dead letter no queue takes
+	unplaced  atomic.Int32 // deliveries that wait for the broker to take a copy or a forward
+}
+
+type caller interface {
+	Call(context.Context, webhook.Request) webhook.Response
+	Close()
 }
 
 func newSubscription(b *Bridge, sub *config.Subscription) *subscription {
-	return &subscription{
+	log := b.log.With("subscription", sub.Name)
+	s := &subscription{
 		Subscription: sub,
 		bridge:       b,
-		log:          b.log.With("subscription", sub.Name),
-		webhook:      webhook.New(sub),
-		calls:        make(chan struct{}, sub.Concurrency),
+		log:          log,
+		webhook:      webhook.New(sub, log),
+		scope:        sub.Topology.Queue,
+		gate:         newGate(sub.Policy.Pause, sub.Concurrency, sub.Rate.Pacer(), log),
 	}
+	if sub.Topology.Broadcast {
+		s.scope += ":" + rand.Text() // no replica may hide a message from another
+	}
+	return s
 }
 
 var consumeBackoff = backoff.Doubling{First: 20 * time.Millisecond, Max: time.Second}
@@ -41,6 +58,10 @@ var consumeBackoff = backoff.Doubling{First: 20 * time.Millisecond, Max: time.Se
 // It is the one place that starts a consumer, and only once the last has finished.
 func (s *subscription) run(intake, work context.Context) {
 	defer s.webhook.Close()
+	if s.Paused {
+		s.log.Warn("paused by the routes file; its queue goes on filling")
+		return
+	}
 	for waits, reported := 0, ""; ; waits++ {
 		consumer, err := s.bridge.broker.Consume(s.Topology.Queue, s.Prefetch)
 		switch {
@@ -50,6 +71,9 @@ func (s *subscription) run(intake, work context.Context) {
 		case !errors.Is(err, ErrUnavailable) && err.Error() != reported:
 			reported = err.Error()
 			s.log.Warn("cannot consume; trying again", "error", err)
+		}
+		if err != nil {
+			s.consuming.Store(false)
 		}
 		if !backoff.Sleep(intake.Done(), consumeBackoff.Delay(waits)) {
 			return
@@ -61,40 +85,39 @@ func (s *subscription) run(intake, work context.Context) {
 type shift struct {
 	*subscription
 	consumer Consumer
-	// ending is closed when nothing new may start. What waits is handed back.
-	ending <-chan struct{}
+	// intake ends when nothing new may start. What waits is then handed back.
+	intake context.Context
+	end    context.CancelFunc
 }
+
+// maxHold is how long a delivery may be held before its shift ends. The longest
+// call on top of it stays under the broker's consumer timeout of 30 minutes.
+// Closing the consumer, unlike a nack, keeps the queue's order.
+const maxHold = 18 * time.Minute
 
 // consume gives each delivery a goroutine, so the prefetch bounds their number.
 func (s *subscription) consume(intake, work context.Context, consumer Consumer) {
-	intake, stop := context.WithCancel(intake)
 	work, abort := context.WithCancel(work)
 	defer abort()
-	shift := &shift{subscription: s, consumer: consumer, ending: intake.Done()}
+	shift := &shift{subscription: s, consumer: consumer}
+	shift.intake, shift.end = context.WithCancel(intake)
 	var handlers sync.WaitGroup
 
 	s.consuming.Store(true)
-	delivery, err := consumer.Next(intake)
-	for ; err == nil; delivery, err = consumer.Next(intake) {
-		held := delivery
-		handlers.Go(func() { shift.handle(work, &held) })
+	delivery, err := consumer.Next(shift.intake)
+	for ; err == nil; delivery, err = consumer.Next(shift.intake) {
+		j := shift.accept(delivery)
+		handlers.Go(func() { shift.handle(work, j) })
 	}
-	s.consuming.Store(false)
 
-	if intake.Err() == nil {
+	lost := shift.intake.Err() == nil
+	shift.end()
+	if lost {
+		s.consuming.Store(false)
 		s.log.Warn("consumer lost; its deliveries will come again", "error", err)
 		abort() // nothing can be acknowledged any more
 	}
-	stop()
 	handlers.Wait()
 	consumer.Close()
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
+	s.handedBack.prune()
 }

@@ -28,6 +28,7 @@ func New(routes *config.Routes, b *bridge.Bridge, log *slog.Logger) http.Handler
 	a := &api{routes: routes, bridge: b, guard: newGuard(routes), log: log, router: chi.NewRouter()}
 	a.router.Post("/publish/{message}", a.handle(a.publish))
 	a.router.Post("/publish/{message}/batch", a.handle(a.publishBatch))
+	a.router.Post("/request/{message}", a.handle(a.request))
 	for path, h := range map[string]handler{"/healthz": alive, "/readyz": a.ready, "/openapi.yaml": contract} {
 		a.router.Get(path, a.handle(h))
 		a.router.Head(path, a.handle(h))

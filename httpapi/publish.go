@@ -15,18 +15,13 @@ import (
 )
 
 func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
-	post, err := a.admit(r)
+	post, err := a.admit(r, "publish")
 	if err != nil {
 		return err
 	}
-	body, err := readBody(w, r, post.Message.MaxSize)
-	if errors.Is(err, errTooLarge) {
-		return problem.OverMaxSize(post.Message.MaxSize)
-	}
-	if err != nil {
+	if post.Events, err = readEvent(w, r, post.Message); err != nil {
 		return err
 	}
-	post.Events = []payload.Item{{Body: body}}
 	receipts, err := a.bridge.Publish(r.Context(), post)
 	if err != nil {
 		return err
@@ -37,10 +32,18 @@ func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
 	return respond(w, http.StatusAccepted, a.result(receipts[0]))
 }
 
+func readEvent(w http.ResponseWriter, r *http.Request, message *config.Message) ([]payload.Item, error) {
+	body, err := readBody(w, r, message.MaxSize)
+	if errors.Is(err, errTooLarge) {
+		return nil, problem.OverMaxSize(message.MaxSize)
+	}
+	return []payload.Item{{Body: body}}, err
+}
+
 const maxBatchSize config.Size = 16 << 20
 
 func (a *api) publishBatch(w http.ResponseWriter, r *http.Request) error {
-	post, err := a.admit(r)
+	post, err := a.admit(r, "publish")
 	if err != nil {
 		return err
 	}
@@ -82,7 +85,7 @@ func splitterFor(r *http.Request) func([]byte) ([]payload.Item, error) {
 
 // admit returns a post, still without events, that the caller may make. A
 // stranger does not learn which messages exist.
-func (a *api) admit(r *http.Request) (bridge.Post, error) {
+func (a *api) admit(r *http.Request, route string) (bridge.Post, error) {
 	client, err := a.guard.authenticate(r)
 	if err != nil {
 		return bridge.Post{}, err
@@ -92,6 +95,8 @@ func (a *api) admit(r *http.Request) (bridge.Post, error) {
 	switch {
 	case post.Message == nil:
 		return post, problem.New(problem.UnknownMessage, "there is no message %.200q; check the name, or add it under messages in the routes file", name)
+	case post.Message.Route() != route:
+		return post, problem.New(problem.UnknownMessage, "this message is not at this route; POST it to /%s/%s", post.Message.Route(), name)
 	case client == nil:
 		return post, nil
 	case !client.Messages[name]:

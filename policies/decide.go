@@ -43,3 +43,15 @@ func (p *Policy) tier(attempt int, retryAfter time.Duration) int {
 	}
 	return last
 }
+
+// UsesTiers reports whether a retry may ever wait on the broker.
+func (p *Policy) UsesTiers() bool { return p.Retry == Broker && p.MaxAttempts > 1 }
+
+// Longest is how long one message's calls and waits can take, Retry-After aside.
+func (p *Policy) Longest() time.Duration {
+	total := p.Timeout
+	for attempt := 1; attempt < p.MaxAttempts && len(p.Tiers) > 0 && total < 365*24*time.Hour; attempt++ {
+		total += p.Tiers[p.tier(attempt, 0)] + p.Timeout
+	}
+	return total
+}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,10 +23,37 @@ var Builtin embed.FS
 type Policy struct {
 	Timeout      time.Duration   `yaml:"timeout" min:"1ms" max:"10m"`
 	Status       Rules           `yaml:"status"`
+	Retry        RetryMode       `yaml:"retry"`
 	Tiers        []time.Duration `yaml:"tiers" min:"1ms" max:"720h"`
 	MaxAttempts  int             `yaml:"max_attempts" min:"1" max:"10000"`
 	QuickRetries int             `yaml:"quick_retries" min:"0" max:"5"`
 	Jitter       float64         `yaml:"jitter" min:"0" max:"1"`
+	Pause        Pause           `yaml:"pause"`
+}
+
+// RetryMode says where a message waits for its next attempt.
+type RetryMode string
+
+// The retry modes.
+const (
+	Broker    RetryMode = "broker"     // in a tier's queue
+	InProcess RetryMode = "in_process" // in the gateway, keeping its place
+)
+
+// Choices lists the values that a policy file may use.
+func (RetryMode) Choices() []string { return []string{string(Broker), string(InProcess)} }
+
+// Pause says when the endpoint, and not the message, is taken to be at fault.
+type Pause struct {
+	After int           `yaml:"after" min:"0" max:"10000"`
+	When  []Match       `yaml:"when"`
+	Max   time.Duration `yaml:"max" min:"1s"`
+}
+
+// Covers reports whether an outcome suggests that the endpoint is down.
+func (p Pause) Covers(o Outcome) bool {
+	match := o.match()
+	return p.After > 0 && (slices.Contains(p.When, match) || slices.Contains(p.When, match.class()))
 }
 
 // Action is what happens to a message next.

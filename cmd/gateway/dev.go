@@ -81,7 +81,7 @@ func loadForDev(file *routesFlags, named bool) (*config.Routes, error) {
 func redirectWebhooks(routes *config.Routes, host string) {
 	for _, sub := range routes.Subscriptions {
 		if sub.URL.Reveal().Host == config.DevReceiver {
-			sub.URL = sub.URL.OnHost(host)
+			sub.URL, sub.OAuth2 = sub.URL.OnHost(host), nil
 		}
 	}
 }

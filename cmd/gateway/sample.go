@@ -33,7 +33,7 @@ func sampleCurl(routes *config.Routes) func(url string) string {
 	encoded, _ := json.Marshal(body) // maps and strings cannot fail
 	options = append(options, "-d "+shellQuote(string(encoded)))
 	return func(url string) string {
-		return fmt.Sprintf("curl %s/publish/%s %s", url, message.Name, strings.Join(options, " "))
+		return fmt.Sprintf("curl %s/%s/%s %s", url, message.Route(), message.Name, strings.Join(options, " "))
 	}
 }
 

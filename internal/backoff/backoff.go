@@ -19,6 +19,9 @@ func (d Doubling) Delay(waits int) time.Duration {
 
 // Sleep waits for delay, and reports false if cancel is closed first.
 func Sleep(cancel <-chan struct{}, delay time.Duration) bool {
+	if delay <= 0 {
+		return true
+	}
 	select {
 	case <-cancel:
 		return false

@@ -47,3 +47,15 @@ const (
 
 // Choices lists the values that a routes file may use.
 func (DomainMode) Choices() []string { return []string{string(Symmetric), string(Sealed)} }
+
+// Pattern says whether replicas share a subscription's messages, or each gets them all.
+type Pattern string
+
+// The patterns of a queue.
+const (
+	Shared    Pattern = "shared"
+	Broadcast Pattern = "broadcast"
+)
+
+// Choices lists the values that a routes file may use.
+func (Pattern) Choices() []string { return []string{string(Shared), string(Broadcast)} }

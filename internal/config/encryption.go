@@ -67,15 +67,14 @@ func (l *loader) sealedKeyring(domain *Domain) frame.Keyring {
 	return frame.Sealed(active, public[active], private, string(domain.Recipient))
 }
 
-// checkCanDecrypt refuses a subscription that would dead-letter every new message.
-func (l *loader) checkCanDecrypt(routes *Routes, name Name, at *node) {
-	domain := routes.Encryption[name]
+// canDecrypt reports whether new messages of a domain can be read here, or that cannot be told.
+func (r *Routes) canDecrypt(name Name) bool {
+	domain := r.Encryption[name]
 	if domain == nil || domain.Mode != Sealed || domain.at().faulty || domain.faulty("active", "private_keys") {
-		return
+		return true
 	}
-	if _, found := domain.PrivateKeys[domain.Active]; !found {
-		l.fault(at, `the sealed domain %q cannot be read here, because its "private_keys" lack %q`, name, domain.Active)
-	}
+	_, found := domain.PrivateKeys[domain.Active]
+	return found
 }
 
 // activeKID returns the id of the key that encrypts. With one key, it need not be named.
@@ -106,9 +105,15 @@ func (l *loader) resolveEncryption(routes *Routes, message *Message) {
 	if message.has("encryption_reason") && !at.faulty {
 		l.fault(message.at("encryption_reason"), "encryption_reason is only for encryption: plaintext")
 	}
-	if domain := routes.Encryption[message.Encryption]; domain != nil {
-		message.Keyring = domain.Keyring
-	} else if !routes.faulty("encryption") {
-		l.fault(at, "unknown encryption domain %s%s", at.quoted(), didYouMean(string(message.Encryption), maps.Keys(routes.Encryption)))
+	message.Keyring = l.keyring(routes, message.Encryption, at)
+}
+
+func (l *loader) keyring(routes *Routes, name Name, at *node) frame.Keyring {
+	if domain := routes.Encryption[name]; domain != nil {
+		return domain.Keyring
 	}
+	if !routes.faulty("encryption") {
+		l.fault(at, "unknown encryption domain %s%s", at.quoted(), didYouMean(string(name), maps.Keys(routes.Encryption)))
+	}
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/hopgate/hopgate/internal/filter"
 	"github.com/hopgate/hopgate/internal/keygen"
 	"github.com/hopgate/hopgate/internal/signature"
 )
@@ -86,6 +87,10 @@ func standIn(target reflect.Value, tag reflect.StructTag) string {
 		return "unset"
 	case StoreURL:
 		return "redis://unset.invalid"
+	case filter.Filter:
+		return "true"
+	case OrderKey:
+		return "correlation_id"
 	case Rate:
 		return "1000/s"
 	case signature.Secret:

@@ -6,6 +6,8 @@ import (
 
 	"github.com/hopgate/hopgate/internal/field"
 	"github.com/hopgate/hopgate/internal/schema"
+	"github.com/hopgate/hopgate/internal/topology"
+	"github.com/hopgate/hopgate/internal/wire"
 )
 
 func (l *loader) resolveMessages(routes *Routes) {
@@ -19,6 +21,8 @@ func (l *loader) resolveMessages(routes *Routes) {
 		l.resolveAddress(message)
 		l.resolveEncryption(routes, message)
 		l.resolveContent(message)
+		l.resolveReply(routes, message)
+		message.Fault = faultOf(message, Short(routes.Broker.FaultExchange))
 
 		if other := byType[message.Type]; other != nil {
 			l.fault(message.at("type"), "message %q has the same type; a type must name one message", other.Name)
@@ -72,6 +76,78 @@ func (l *loader) resolveContent(message *Message) {
 			l.fault(at, "the schema does not load: %v", err)
 		}
 	}
+}
+
+func (l *loader) resolveReply(routes *Routes, message *Message) {
+	reply := message.Reply
+	if reply == nil {
+		return
+	}
+	if !message.Confirm || message.has("mandatory") && !message.Mandatory {
+		l.fault(message.at("confirm", "mandatory"), "a request is always confirmed and mandatory")
+	}
+	l.refuseKeys(&message.section, "is not for a request, which has reply.timeout", "timeout")
+	message.Mandatory = true
+	reply.Type = cmp.Or(reply.Type, message.replyType())
+
+	domain, at := routes.Encryption[message.Encryption], reply.at("encryption")
+	switch {
+	case !reply.has("encryption") && domain != nil && domain.Mode == Sealed:
+		l.fault(at, "a requester cannot read a sealed domain, so the reply must name its own encryption")
+	case !reply.has("encryption"):
+		reply.Encryption, reply.Keyring = message.Encryption, message.Keyring
+	case normalKey(string(reply.Encryption)) != plaintext:
+		reply.Keyring = l.keyring(routes, reply.Encryption, at)
+	case domain != nil:
+		l.fault(at, "the reply to an encrypted request must be encrypted too")
+	}
+	reply.Readable = routes.canDecrypt(reply.Encryption)
+}
+
+func (m *Message) replyType() Short {
+	if name := m.Type + "Reply"; wire.CheckShort(string(name)) == nil {
+		return name
+	}
+	return "Reply"
+}
+
+// ReplySettings also serves a message that only other programs send as a request.
+func (m *Message) ReplySettings() *Reply {
+	if m.Reply != nil {
+		return m.Reply
+	}
+	return &Reply{Type: m.replyType(), Keyring: m.Keyring}
+}
+
+// Route is the first segment of the path at which the message is posted.
+func (m *Message) Route() string {
+	if m.Reply != nil {
+		return "request"
+	}
+	return "publish"
+}
+
+// faultOf describes a message's faults as a message, so that they are bound and read like one.
+func faultOf(failed *Message, exchange Short) *Message {
+	fault := &Message{
+		section: failed.section, Name: "Fault<" + failed.Name + ">", Type: Short(wire.FaultType(string(failed.Type))),
+		Exchange: exchange, ExchangeType: topology.Topic, RoutingKey: field.Literal(string(failed.Type)), Content: JSON,
+	}
+	switch {
+	case failed.FaultQueue != "":
+		fault.Exchange, fault.Queue, fault.RoutingKey = "", failed.FaultQueue, field.Literal(string(failed.FaultQueue))
+	case exchange == "":
+		return nil
+	}
+	return fault
+}
+
+// FaultAddress is how an envelope names the message's fault queue, or "".
+func (m *Message) FaultAddress() string {
+	if m.FaultQueue == "" {
+		return ""
+	}
+	return "queue:" + string(m.FaultQueue)
 }
 
 func (l *loader) checkReadable(message *Message, ref field.Ref, at *node) {

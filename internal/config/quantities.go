@@ -72,3 +72,13 @@ func (r Rate) Limiter() *rate.Limiter {
 	}
 	return rate.NewLimiter(rate.Limit(float64(r.count)/r.period.Seconds()), r.count)
 }
+
+// Pacer is [Rate.Limiter] with the events spread evenly. It lets 10 ms' worth
+// through at once, since timers are no finer than that.
+func (r Rate) Pacer() *rate.Limiter {
+	limiter := r.Limiter()
+	if limiter == nil {
+		return nil
+	}
+	return rate.NewLimiter(limiter.Limit(), max(1, int(limiter.Limit()/100)))
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/internal/field"
+	"github.com/hopgate/hopgate/internal/filter"
 	"github.com/hopgate/hopgate/internal/frame"
 	"github.com/hopgate/hopgate/internal/schema"
 	"github.com/hopgate/hopgate/internal/signature"
@@ -58,6 +59,7 @@ type Broker struct {
 	IdleTTL         time.Duration `yaml:"idle_ttl" default:"5m" min:"10ms"`
 	ConfirmTimeout  time.Duration `yaml:"confirm_timeout" default:"5s" min:"1ms"`
 	PublishAttempts int           `yaml:"publish_attempts" default:"5" min:"1" max:"100"`
+	FaultExchange   OptionalShort `yaml:"fault_exchange" default:"Fault.Exchange"`
 
 	TLS *tls.Config // nil for the system's defaults
 }
@@ -117,41 +119,78 @@ type Message struct {
 	Confirm          bool                  `yaml:"confirm" default:"true"`
 	Timeout          time.Duration         `yaml:"timeout" default:"15s" min:"1ms" max:"10m"`
 	// The largest size leaves room for a frame under RabbitMQ 4's limit of 16 MiB.
-	MaxSize Size `yaml:"max_size" default:"1MiB" min:"1B" max:"15MiB"`
+	MaxSize    Size   `yaml:"max_size" default:"1MiB" min:"1B" max:"15MiB"`
+	FaultQueue Name   `yaml:"fault_queue"`
+	Reply      *Reply `yaml:"reply"` // nil unless it is a request
 
 	Name        Name
 	Keyring     frame.Keyring  // nil for plaintext
 	Schema      *schema.Schema // nil for none
 	HeaderNames []string       // of Headers
-	// AlwaysBound says that a subscription in this file takes every routing key.
+	// Fault is the message that announces this one's dead letters, or nil.
+	Fault *Message
+	// AlwaysBound says that a shared subscription in this file takes every routing key.
 	AlwaysBound bool
+}
+
+// Reply says how a request is answered.
+type Reply struct {
+	section
+	Timeout    time.Duration `yaml:"timeout" default:"30s" min:"1ms" max:"10m"`
+	Encryption Name          `yaml:"encryption"`
+	Type       Short         `yaml:"type"`
+
+	Keyring  frame.Keyring // nil for plaintext
+	Readable bool          // here, which a sealed reply without its private key is not
 }
 
 // Subscription is a queue and the webhook that its messages go to.
 type Subscription struct {
 	section
-	Globs       []Glob                     `yaml:"messages" required:"true"`
-	Bind        []BindingKey               `yaml:"bind"`
+	Globs       []Glob                     `yaml:"messages"`
+	FaultGlobs  []Glob                     `yaml:"faults"`
+	Bind        []OptionalShort            `yaml:"bind"`
 	URL         WebhookURL                 `yaml:"url" required:"true"`
 	Secrets     []signature.Secret         `yaml:"secret"`
 	Headers     map[HeaderName]HeaderValue `yaml:"headers"`
-	PolicyName  Name                       `yaml:"policy" default:"default"`
+	OAuth2      *OAuth2                    `yaml:"oauth2"`
+	TLSFiles    ClientTLS                  `yaml:"tls"`
+	PolicyName  Name                       `yaml:"policy"`
 	Concurrency int                        `yaml:"concurrency" default:"16" min:"1" max:"4096"`
 	Prefetch    int                        `yaml:"prefetch" min:"1" max:"65535"`
+	Rate        Rate                       `yaml:"rate"`
+	Filter      *filter.Filter             `yaml:"filter"`
 	Idempotency bool                       `yaml:"idempotency" default:"false"`
+	OrderBy     *OrderKey                  `yaml:"order_by"`
+	Reply       bool                       `yaml:"reply" default:"false"`
+	ForwardName Name                       `yaml:"forward"`
+	Paused      bool                       `yaml:"paused" default:"false"`
 	Queue       Queue                      `yaml:"queue"`
 
 	Name     Name
 	Messages []*Message
+	TLS      *tls.Config // nil for the system's defaults
 	Policy   *policies.Policy
+	Forward  *Message
 	Topology topology.Subscription
+}
+
+// OAuth2 says how to get a webhook's access token with client credentials.
+type OAuth2 struct {
+	section
+	TokenURL     WebhookURL  `yaml:"token_url" required:"true"`
+	ClientID     string      `yaml:"client_id" required:"true"`
+	ClientSecret HeaderValue `yaml:"client_secret" required:"true"`
+	Scopes       []string    `yaml:"scopes"`
 }
 
 // Queue is a subscription's main queue.
 type Queue struct {
 	section
-	Name Name               `yaml:"name"`
-	Type topology.QueueType `yaml:"type" default:"quorum"`
+	Name         Name               `yaml:"name"`
+	Type         topology.QueueType `yaml:"type" default:"quorum"`
+	Pattern      Pattern            `yaml:"pattern" default:"shared"`
+	SingleActive bool               `yaml:"single_active" default:"false"`
 }
 
 // InMemory reports whether the broker is memory://.
@@ -166,6 +205,9 @@ func (r *Routes) Plan() topology.Plan {
 			listed[message.Exchange] = true
 			plan.Exchanges = append(plan.Exchanges, topology.Exchange{Name: string(message.Exchange), Type: message.ExchangeType})
 		}
+	}
+	if faults := r.Broker.FaultExchange; len(r.Subscriptions) > 0 && !listed[Short(faults)] {
+		plan.Exchanges = append(plan.Exchanges, topology.Exchange{Name: string(faults), Type: topology.Topic})
 	}
 	for _, subscription := range Sorted(r.Subscriptions) {
 		plan.Subscriptions = append(plan.Subscriptions, subscription.Topology)

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +14,9 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 	byExchange := map[Short][]*Message{}
 	for _, message := range Sorted(routes.Messages) {
 		byExchange[message.Exchange] = append(byExchange[message.Exchange], message)
+		if fault := message.Fault; fault != nil {
+			byExchange[fault.Exchange] = append(byExchange[fault.Exchange], fault)
+		}
 	}
 	for name, sub := range Sorted(routes.Subscriptions) {
 		sub.Name = name
@@ -27,16 +29,11 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 		if sub.Prefetch < sub.Concurrency && !sub.faulty("concurrency") {
 			l.fault(sub.at("prefetch"), "prefetch must be at least concurrency, which is %d", sub.Concurrency)
 		}
-		if sub.Policy = known[sub.PolicyName]; sub.Policy == nil {
-			at := sub.at("policy")
-			l.fault(at, "unknown policy %s%s", at.quoted(), didYouMean(string(sub.PolicyName), maps.Keys(known)))
-			sub.Policy = known[defaultPolicy]
-		}
-
-		sub.Topology = topology.Subscription{Queue: string(sub.Queue.Name), Type: sub.Queue.Type, Bindings: l.bindings(sub)}
-		if sub.Policy.MaxAttempts > 1 {
-			sub.Topology.Tiers = sub.Policy.Tiers
-		}
+		l.resolvePolicy(sub, known)
+		l.resolveQueue(routes, sub)
+		l.resolveEndpoint(sub)
+		l.resolveResponse(routes, sub)
+		l.checkOrderKey(sub)
 		l.checkBindings(sub, byExchange)
 	}
 	for _, message := range routes.Messages {
@@ -45,20 +42,24 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 		}
 	}
 	l.checkQueueNames(routes)
+	l.checkCycles(routes)
 }
 
 // resolveListed finds the subscription's messages. A glob passes over those that
 // go straight to another queue.
 func (l *loader) resolveListed(routes *Routes, sub *Subscription, direct []*Message) {
-	at := sub.at("messages")
-	matched := l.matchMessages(routes, sub.Globs, at)
+	at := sub.at("messages", "faults")
+	matched := l.matchListed(routes, sub)
 	for _, message := range matched {
 		switch {
-		case message.Queue == "" || message.Queue == sub.Queue.Name:
+		case message.Queue != "" && (message.Queue != sub.Queue.Name || sub.Queue.Pattern == Broadcast):
+			if len(matched) == 1 || slices.Contains(sub.Globs, Glob(message.Name)) {
+				l.fault(at, "message %q goes only to queue %q; set this subscription's queue.name to that, as a shared queue", message.Name, message.Queue)
+			}
+		case !routes.canDecrypt(message.Encryption):
+			l.fault(at, `the sealed domain %q cannot be read here, because its "private_keys" lack %q`, message.Encryption, routes.Encryption[message.Encryption].Active)
+		default:
 			sub.Messages = append(sub.Messages, message)
-			l.checkCanDecrypt(routes, message.Encryption, at)
-		case len(matched) == 1 || slices.Contains(sub.Globs, Glob(message.Name)):
-			l.fault(at, "message %q goes only to queue %q; set this subscription's queue.name to that", message.Name, message.Queue)
 		}
 	}
 	if len(matched) > 0 && len(sub.Messages) == 0 {
@@ -74,6 +75,25 @@ func (l *loader) resolveListed(routes *Routes, sub *Subscription, direct []*Mess
 	}
 }
 
+func (l *loader) matchListed(routes *Routes, sub *Subscription) []*Message {
+	if !sub.has("faults") {
+		if !sub.has("messages") && !sub.node.faulty {
+			l.fault(sub.at(), `%s needs "messages", or else "faults"`, sub.node.name())
+		}
+		return l.matchMessages(routes, sub.Globs, sub.at("messages"))
+	}
+	l.refuseKeys(&sub.section, `cannot go with "faults"; give the faults a subscription of their own`, "messages", "bind")
+	var faults []*Message
+	for _, message := range l.matchMessages(routes, sub.FaultGlobs, sub.at("faults")) {
+		if message.Fault == nil {
+			l.fault(sub.at("faults"), "message %q has no faults, because broker.fault_exchange is empty", message.Name)
+			continue
+		}
+		faults = append(faults, message.Fault)
+	}
+	return faults
+}
+
 // viaExchange lists the messages that reach the subscription through a binding.
 func (sub *Subscription) viaExchange() []*Message {
 	return slices.DeleteFunc(slices.Clone(sub.Messages), func(m *Message) bool { return m.Exchange == "" })
@@ -87,7 +107,7 @@ func (l *loader) bindings(sub *Subscription) []topology.Binding {
 	for _, message := range sub.viaExchange() {
 		keys := sub.Bind
 		if keys == nil {
-			keys = []BindingKey{BindingKey(message.RoutingKey.Binding())}
+			keys = []OptionalShort{OptionalShort(message.RoutingKey.Binding())}
 			if message.ExchangeType == topology.Direct && len(message.RoutingKey.Refs()) > 0 {
 				l.fault(sub.at("bind"), `message %q has placeholders on a direct exchange, which knows no wildcards; list the keys under "bind"`, message.Name)
 			}
@@ -104,10 +124,10 @@ func (l *loader) bindings(sub *Subscription) []topology.Binding {
 
 // checkBindings compares what the bindings catch with what the subscription lists.
 func (l *loader) checkBindings(sub *Subscription, byExchange map[Short][]*Message) {
-	if sub.faulty("bind", "messages") {
+	if sub.faulty("bind", "messages", "faults") {
 		return
 	}
-	at := sub.at("bind", "messages")
+	at := sub.at("bind", "messages", "faults")
 	reached := map[*Message]bool{}
 	for _, message := range sub.viaExchange() {
 		reached[message] = false
@@ -123,7 +143,7 @@ func (l *loader) checkBindings(sub *Subscription, byExchange map[Short][]*Messag
 				continue
 			}
 			reached[message] = true
-			message.AlwaysBound = message.AlwaysBound || message.ExchangeType.RoutesAll(binding.Key, keys)
+			message.AlwaysBound = message.AlwaysBound || !sub.Topology.Broadcast && message.ExchangeType.RoutesAll(binding.Key, keys)
 		}
 	}
 	for message, ok := range reached {
@@ -160,5 +180,6 @@ func (l *loader) checkQueueNames(routes *Routes) {
 	for _, message := range routes.Messages {
 		checkFree(string(message.Exchange), message.at("exchange"))
 		checkFree(string(message.Queue), message.at("queue"))
+		checkFree(string(message.FaultQueue), message.at("fault_queue"))
 	}
 }

@@ -54,12 +54,12 @@ func (g Glob) matches(name Name) bool {
 	return matched
 }
 
-// BindingKey selects the routing keys that reach a queue. It may be empty.
-type BindingKey string
+// OptionalShort is a [Short] that may be empty.
+type OptionalShort string
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
-func (k *BindingKey) UnmarshalText(text []byte) error {
-	*k = BindingKey(text)
+func (k *OptionalShort) UnmarshalText(text []byte) error {
+	*k = OptionalShort(text)
 	return wire.CheckShort(string(text))
 }
 

@@ -153,7 +153,7 @@ func TestUnboundDeadLetterQueueMakesAVerifierUnready(t *testing.T) {
 	g := w.start(orders + "broker: {topology: verify}")
 	check(t, w.channel().QueueUnbind("billing.dlq", "", "billing.dlx", nil))
 	g.publish("order.created", "{}")
-	g.unready("cannot place a retry or a dead letter")
+	g.unready("cannot place a retry")
 	check(t, w.channel().QueueBind("billing.dlq", "", "billing.dlx", false, nil))
 	w.deadLetter("billing", "HANDLER_RESULT_FAILURE", "HTTP_422", 1)
 	g.ready()

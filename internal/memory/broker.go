@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/hopgate/hopgate/bridge"
@@ -14,8 +15,9 @@ import (
 
 // Broker implements [bridge.Broker]. Its topology is fixed when it is made.
 type Broker struct {
-	routes map[string][]route // by exchange
-	queues map[string]*queue
+	routes  map[string][]route // by exchange
+	queues  map[string]*queue
+	waiters sync.Map // for replies, by request id
 }
 
 // route is a binding. A retry tier is a route with a delay.
@@ -58,6 +60,11 @@ func (b *Broker) Run(ctx context.Context) error {
 func (b *Broker) Publish(_ context.Context, batch ...*wire.Message) []error {
 	verdicts := make([]error, len(batch))
 	for i, m := range batch {
+		if m.Exchange == "" && m.RoutingKey == replyTo {
+			if waiter, ok := b.waiters.LoadAndDelete(m.CorrelationID); ok {
+				waiter.(chan wire.Message) <- *m
+			}
+		}
 		reached := map[*queue]bool{}
 		for _, r := range b.routes[m.Exchange] {
 			if !reached[r.queue] && r.kind.Routes(r.key, m.RoutingKey) {
@@ -65,7 +72,7 @@ func (b *Broker) Publish(_ context.Context, batch ...*wire.Message) []error {
 				r.take(*m)
 			}
 		}
-		if len(reached) == 0 {
+		if len(reached) == 0 && !m.Optional {
 			verdicts[i] = bridge.ErrUnroutable
 		}
 	}
@@ -76,6 +83,25 @@ func (b *Broker) Publish(_ context.Context, batch ...*wire.Message) []error {
 func (b *Broker) Fire(ctx context.Context, batch ...*wire.Message) []error {
 	b.Publish(ctx, batch...)
 	return make([]error, len(batch))
+}
+
+const replyTo = "amq.rabbitmq.reply-to"
+
+// Request implements [bridge.Broker].
+func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, error) {
+	reply := make(chan wire.Message, 1)
+	b.waiters.Store(m.CorrelationID, reply)
+	defer b.waiters.Delete(m.CorrelationID)
+	m.ReplyTo = replyTo
+	if err := b.Publish(ctx, m)[0]; err != nil {
+		return wire.Message{}, err
+	}
+	select {
+	case answer := <-reply:
+		return answer, nil
+	case <-ctx.Done():
+		return wire.Message{}, bridge.ErrNoReply
+	}
 }
 
 func (r route) take(m wire.Message) {

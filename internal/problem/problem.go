@@ -15,6 +15,7 @@ const (
 	InvalidJSON         Code = "invalid_json"
 	InvalidHeader       Code = "invalid_header"
 	InvalidBody         Code = "invalid_body"
+	InvalidQuery        Code = "invalid_query"
 	Unauthorized        Code = "unauthorized"
 	Forbidden           Code = "forbidden"
 	NotFound            Code = "not_found"
@@ -41,6 +42,8 @@ const (
 // The other failures.
 const (
 	OutcomeUnknown Code = "outcome_unknown" // the message may yet arrive
+	RequestFailed  Code = "request_failed"
+	RequestTimeout Code = "request_timeout"
 	NotReady       Code = "not_ready"
 	Internal       Code = "internal"
 )
@@ -52,6 +55,8 @@ type Error struct {
 	Detail string `json:"detail"`
 	// ID is the message's id, where the message may have been published.
 	ID string `json:"id,omitempty"`
+	// ResponderStatus is the status with which a request's responder failed.
+	ResponderStatus int `json:"responder_status,omitempty"`
 	// Line is where in a batch the event at fault begins.
 	Line int `json:"line,omitempty"`
 	// Violations are the fields that break a schema.

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Plan is everything that must exist on the broker. All of it is durable.
+// Plan is everything that must exist on the broker. All but a broadcast queue is durable.
 type Plan struct {
 	Exchanges     []Exchange
 	Subscriptions []Subscription
@@ -52,10 +52,13 @@ func (QueueType) Choices() []string { return []string{string(Quorum), string(Cla
 // Subscription is a family of queues: the main one, its retry tiers and its
 // dead-letter queue.
 type Subscription struct {
-	Queue    string
-	Type     QueueType
-	Bindings []Binding
-	Tiers    []time.Duration
+	Queue        string
+	Type         QueueType
+	Bindings     []Binding
+	Tiers        []time.Duration
+	SingleActive bool
+	// Broadcast gives each replica a main queue of its own, whose name starts with Queue.
+	Broadcast bool
 }
 
 // Queue is one member of a [Subscription].
@@ -67,7 +70,10 @@ type Queue struct {
 	// Outlet is the exchange to which the broker dead-letters, or "".
 	Outlet string
 	// Delay is how long a message stays before it leaves by the Outlet, or 0 for ever.
-	Delay time.Duration
+	Delay        time.Duration
+	SingleActive bool
+	// Exclusive ties the queue to the connection that declares it.
+	Exclusive bool
 }
 
 // Sources lists the exchanges that the subscription is bound to.
@@ -81,7 +87,10 @@ func (s Subscription) Sources() []string {
 
 // Main is the queue that the subscription consumes.
 func (s Subscription) Main() Queue {
-	main := Queue{Name: s.Queue, Type: s.Type, Outlet: s.DeadLetters().Inlet}
+	main := Queue{Name: s.Queue, Type: s.Type, Outlet: s.DeadLetters().Inlet, SingleActive: s.SingleActive}
+	if s.Broadcast {
+		main.Type, main.Exclusive = Classic, true
+	}
 	if len(s.Tiers) > 0 {
 		main.Inlet = s.Queue + ".retry.return"
 	}
@@ -127,6 +136,9 @@ func (q Queue) Arguments() map[string]any {
 	if q.Outlet != "" {
 		args["x-dead-letter-exchange"] = q.Outlet
 		args["x-dead-letter-routing-key"] = ""
+	}
+	if q.SingleActive {
+		args["x-single-active-consumer"] = true
 	}
 	if q.Type == Quorum {
 		args["x-delivery-limit"] = unreachableDeliveryLimit

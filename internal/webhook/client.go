@@ -4,15 +4,19 @@ package webhook
 import (
 	"context"
 	"io"
+	"log/slog"
 	"maps"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+	"golang.org/x/oauth2"
 
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/signature"
+	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/policies"
 )
 
@@ -27,12 +31,13 @@ type Client struct {
 	sub       *config.Subscription
 	url       string
 	header    http.Header
+	tokens    *tokens // nil without OAuth2
 	transport *http.Transport
 	http      *retryablehttp.Client
 }
 
 // New returns a client that keeps a connection for each concurrent call.
-func New(sub *config.Subscription) *Client {
+func New(sub *config.Subscription, log *slog.Logger) *Client {
 	url := sub.URL.Reveal()
 	c := &Client{sub: sub, url: url.String(), header: http.Header{"User-Agent": {"hopgate"}}}
 	for name, value := range sub.Headers {
@@ -40,6 +45,7 @@ func New(sub *config.Subscription) *Client {
 	}
 	c.transport = &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
+		TLSClientConfig:        sub.TLS.Clone(),
 		ForceAttemptHTTP2:      true,
 		DisableCompression:     true,
 		MaxIdleConnsPerHost:    sub.Concurrency,
@@ -63,30 +69,81 @@ func New(sub *config.Subscription) *Client {
 		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return quickRetryDelay },
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}
+	if sub.OAuth2 != nil {
+		c.tokens = newTokens(sub.OAuth2, c.http.HTTPClient, log)
+	}
 	return c
 }
 
-// Call makes one attempt, within the policy's timeout. It adds to header. The
-// outcome holds no error, because errors quote the URL and the response.
-func (c *Client) Call(ctx context.Context, id string, header http.Header, body []byte) policies.Outcome {
+// Request is one attempt at a delivery.
+type Request struct {
+	ID      string
+	Attempt int
+	Header  http.Header // which the call adds to
+	Body    []byte
+	// Keep is the largest body of a 2xx response that is wanted, or 0 for none.
+	Keep config.Size
+}
+
+// Response is how an attempt ended. It holds no error, because errors quote the
+// URL and the response.
+type Response struct {
+	policies.Outcome
+	Header http.Header
+	// Body is cut off one byte past Request.Keep.
+	Body []byte
+}
+
+// Call makes one attempt, within the policy's timeout.
+func (c *Client) Call(ctx context.Context, request Request) Response {
 	ctx, cancel := context.WithTimeout(ctx, c.sub.Policy.Timeout)
 	defer cancel()
-	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, c.url, body)
-	if err != nil {
-		return policies.Outcome{Failure: policies.Broken}
+	maps.Copy(request.Header, c.header)
+	request.Header[wire.HTTPAttempt] = []string{strconv.Itoa(request.Attempt)}
+	signature.Sign(request.Header, c.sub.Secrets, request.ID, time.Now(), request.Body)
+	if c.tokens == nil {
+		return c.post(ctx, request)
 	}
-	maps.Copy(header, c.header)
-	signature.Sign(header, c.sub.Secrets, id, time.Now(), body)
-	request.Header = header
 
-	response, err := c.http.Do(request)
-	if err != nil {
-		return policies.Outcome{Failure: classify(err)}
+	var refused *oauth2.Token
+	for {
+		token, err := c.tokens.get(ctx, refused)
+		if err != nil {
+			return failed(err)
+		}
+		request.Header = request.Header.Clone() // the transport may still be reading the last one
+		request.Header.Set("Authorization", token.Type()+" "+token.AccessToken)
+		response := c.post(ctx, request)
+		if response.Status != http.StatusUnauthorized || refused != nil {
+			return response
+		}
+		refused = token // a revoked token must not cost the message an attempt
 	}
-	defer response.Body.Close()
-	_, _ = io.CopyN(io.Discard, response.Body, maxDrained) // the status stands, whatever follows it
-	return policies.Outcome{Status: response.StatusCode, RetryAfter: retryAfter(response.Header.Get("Retry-After"), time.Now())}
 }
+
+func (c *Client) post(ctx context.Context, request Request) Response {
+	post, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, c.url, request.Body)
+	if err != nil {
+		return failed(err)
+	}
+	post.Header = request.Header
+	answer, err := c.http.Do(post)
+	if err != nil {
+		return failed(err)
+	}
+	defer answer.Body.Close()
+
+	response := Response{Header: answer.Header}
+	response.Status, response.RetryAfter = answer.StatusCode, retryAfter(answer.Header.Get("Retry-After"), time.Now())
+	if request.Keep == 0 || answer.StatusCode/100 != 2 {
+		_, _ = io.CopyN(io.Discard, answer.Body, maxDrained) // the status stands, whatever follows it
+	} else if response.Body, err = io.ReadAll(io.LimitReader(answer.Body, int64(request.Keep)+1)); err != nil {
+		return failed(err)
+	}
+	return response
+}
+
+func failed(err error) Response { return Response{Outcome: policies.Outcome{Failure: classify(err)}} }
 
 // Close drops the idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }

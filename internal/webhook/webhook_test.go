@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"io"
 	"log"
+	"log/slog"
 	"math"
 	"net"
 	"net/http"
@@ -55,14 +56,14 @@ func newClient(t *testing.T, address string, quickRetries int) *Client {
 	if err := sub.URL.UnmarshalText([]byte(address)); err != nil {
 		t.Fatal(err)
 	}
-	client := New(sub)
+	client := New(sub, slog.New(slog.DiscardHandler))
 	t.Cleanup(client.Close)
 	return client
 }
 
 func expect(t *testing.T, client *Client, want policies.Outcome) {
 	t.Helper()
-	if got := client.Call(t.Context(), "id", http.Header{}, []byte("body")); got != want {
+	if got := client.Call(t.Context(), Request{ID: "id", Header: http.Header{}, Body: []byte("body")}).Outcome; got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -29,32 +29,43 @@ type Failure struct {
 	NackedBy string `json:"nackedBy,omitempty"`
 }
 
+func (f Failure) String() string {
+	reason, _ := json.Marshal(f) // strings and an int cannot fail
+	return string(reason)
+}
+
+// Failure reads the reason on a dead letter or a failed reply. It is zero if there is none.
+func (m *Message) Failure() (failure Failure) {
+	_ = json.Unmarshal([]byte(m.Headers.Get(HeaderFailureReason)), &failure) // what can be read stands
+	return failure
+}
+
 // RetryCopy returns the message as it goes to a retry tier, to wait no longer than wait.
 func (m *Message) RetryCopy(tier string, wait time.Duration, attempts int, now time.Time) *Message {
-	retry := m.failedCopy(tier, attempts, now)
+	retry := m.failedCopy(tier, attempts, now, now)
 	retry.Expiration = max(wait, time.Millisecond)
 	return retry
 }
 
 // DeadCopy returns the message as it goes to a dead-letter exchange.
-func (m *Message) DeadCopy(exchange string, failure Failure, now time.Time) *Message {
-	dead := m.failedCopy(exchange, failure.Attempts, now)
-	reason, _ := json.Marshal(failure) // strings and an int cannot fail
-	dead.Headers[HeaderFailureReason] = string(reason)
+func (m *Message) DeadCopy(exchange string, failure Failure, firstFailed, now time.Time) *Message {
+	dead := m.failedCopy(exchange, failure.Attempts, firstFailed, now)
+	dead.Headers[HeaderFailureReason] = failure.String()
 	return dead
 }
 
-func (m *Message) failedCopy(exchange string, attempts int, now time.Time) *Message {
+const timeFormat = "2006-01-02T15:04:05.000Z"
+
+func (m *Message) failedCopy(exchange string, attempts int, firstFailed, now time.Time) *Message {
 	failed := *m
 	failed.Exchange, failed.RoutingKey, failed.Expiration = exchange, "", 0
 	failed.Headers = m.Headers.portable()
 
 	firstExchange, firstKey := m.Origin()
-	at := now.UTC().Format("2006-01-02T15:04:05.000Z")
 	failed.Headers.Set(HeaderExchange, firstExchange)
 	failed.Headers.Set(HeaderRoutingKey, firstKey)
-	failed.Headers.Set(HeaderFirstFailedAt, cmp.Or(failed.Headers.Get(HeaderFirstFailedAt), at))
-	failed.Headers.Set(HeaderFailedAt, at)
+	failed.Headers.Set(HeaderFirstFailedAt, cmp.Or(failed.Headers.Get(HeaderFirstFailedAt), firstFailed.UTC().Format(timeFormat)))
+	failed.Headers.Set(HeaderFailedAt, now.UTC().Format(timeFormat))
 	failed.Headers[HeaderAttempts] = int64(attempts)
 	return &failed
 }

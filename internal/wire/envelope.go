@@ -4,20 +4,30 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"net/url"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 )
 
-// Wrap puts m's JSON body into Vulthil's envelope, with m's ids and the named headers.
-func (m *Message) Wrap(listed []string) {
+// Wrapping is what an envelope holds besides its message and that message's ids.
+type Wrapping struct {
+	Headers      []string // the names of those to repeat
+	RequestID    string
+	FaultAddress string
+}
+
+// Wrap puts m's JSON body into Vulthil's envelope.
+func (m *Message) Wrap(with Wrapping) {
 	envelope := append(make([]byte, 0, len(m.Body)+512), '{')
 	for _, member := range [][2]string{
 		{"messageId", m.ID},
 		{"correlationId", m.CorrelationID},
 		{"conversationId", m.Headers.Get(HeaderConversationID)},
 		{"initiatorId", m.Headers.Get(HeaderCausationID)},
+		{"requestId", with.RequestID},
+		{"faultAddress", with.FaultAddress},
 		{"messageType", m.Type},
 		{"sentTime", m.Timestamp.UTC().Format(time.RFC3339Nano)},
 	} {
@@ -26,11 +36,11 @@ func (m *Message) Wrap(listed []string) {
 		}
 	}
 	headers := Headers{}
-	for _, name := range listed {
+	for _, name := range with.Headers {
 		headers.Set(name, m.Headers.Get(name))
 	}
 	envelope = append(appendMember(envelope, "headers", headers), `,"message":`...)
-	m.Body = append(append(envelope, bytes.TrimSpace(m.Body)...), '}')
+	m.Body, m.ContentType = append(append(envelope, bytes.TrimSpace(m.Body)...), '}'), "application/json"
 }
 
 // Envelope is the members of an envelope.
@@ -47,6 +57,21 @@ func ReadEnvelope(body []byte) (Envelope, bool) {
 
 // Type names the message inside.
 func (e Envelope) Type() string { return e["messageType"].Str }
+
+// RequestID is "" unless the message inside is a request or a reply.
+func (e Envelope) RequestID() string { return e["requestId"].Str }
+
+// FaultQueue returns the queue that the envelope names for its faults, or "".
+func (e Envelope) FaultQueue() string {
+	queue, isName := strings.CutPrefix(e["faultAddress"].Str, "queue:")
+	if address, err := url.Parse(queue); !isName && err == nil {
+		queue = strings.TrimPrefix(address.Path, "/")
+	}
+	if CheckShort(queue) != nil {
+		return ""
+	}
+	return queue
+}
 
 // Over returns the message inside, with the named headers. What the envelope
 // does not say comes from m, which carried it.

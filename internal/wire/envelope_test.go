@@ -19,7 +19,7 @@ func TestWrap(t *testing.T) {
 	} {
 		m.ID, m.Type, m.Body = "m", "urn:message:A:B", []byte(body+"\n")
 		m.Timestamp = time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("", 3600))
-		m.Wrap([]string{"x-tenant", "x-absent"})
+		m.Wrap(Wrapping{Headers: []string{"x-tenant", "x-absent"}})
 		if !reflect.DeepEqual(members(t, m.Body), members(t, []byte(want))) {
 			t.Errorf("got  %s\nwant %s", m.Body, want)
 		}

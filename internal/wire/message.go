@@ -16,6 +16,8 @@ import (
 type Message struct {
 	Exchange   string
 	RoutingKey string
+	// Optional asks for no return if no queue takes it. For a reply, one would mean nothing.
+	Optional bool
 
 	ID              string
 	Type            string

@@ -72,7 +72,7 @@ func TestRetryThenDeadLetter(t *testing.T) {
 	check(retry, want)
 	check(&original, delivered())
 
-	dead := retry.DeadCopy("q.dlx", Failure{Cause: RetriesExhausted, Code: "HTTP_503", Attempts: 2, NackedBy: "gateway"}, now.Add(time.Minute))
+	dead := retry.DeadCopy("q.dlx", Failure{Cause: RetriesExhausted, Code: "HTTP_503", Attempts: 2, NackedBy: "gateway"}, now.Add(time.Minute), now.Add(time.Minute))
 	want.Exchange, want.Expiration = "q.dlx", 0
 	want.Headers["hopgate-attempts"] = int64(2)
 	want.Headers["hopgate-failed-at"] = "2030-01-02T03:01:00.000Z"
@@ -89,7 +89,7 @@ func TestRetryWithoutAWaitStillExpires(t *testing.T) {
 
 func TestCopyShedsTheLargestHeaders(t *testing.T) {
 	m := Message{Headers: Headers{"small": "x", "large": make([]byte, 40<<10), "largest": []any{Headers{"a": strings.Repeat("x", 60<<10)}}}}
-	got := m.DeadCopy("q.dlx", Failure{}, time.Time{}).Headers
+	got := m.DeadCopy("q.dlx", Failure{}, time.Time{}, time.Time{}).Headers
 	if got["small"] == nil || got["large"] == nil || got["largest"] != nil {
 		t.Errorf("kept %v, want only the largest gone", got.Keys())
 	}

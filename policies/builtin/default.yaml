@@ -12,7 +12,9 @@ status:
   408: retry
   425: retry
   429: retry
+retry: broker
 tiers: [5s, 30s, 5m, 30m, 2h]
 max_attempts: 8
 quick_retries: 1
 jitter: 0.2
+pause: {after: 10, when: [network, 429, 502, 503, 504], max: 24h}

@@ -1,0 +1,125 @@
+package bridge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/webhook"
+	"github.com/hopgate/hopgate/internal/wire"
+	"github.com/hopgate/hopgate/policies"
+)
+
+// answer tries a request once, and replies with whatever came of it. Somebody is
+// waiting, so nothing is retried or dead-lettered, and no outage is waited out.
+func (s *shift) answer(ctx context.Context, j *job) verdict {
+	deadline, limited := j.Deadline()
+	if !limited {
+		deadline = time.Now().Add(2 * maxHold)
+	}
+	if j.fault != nil {
+		return s.replyFailure(ctx, j, http.StatusBadRequest, deadLetter(j.fault.cause, j.fault.code))
+	}
+	if _, wanted := s.filter(j.in); !wanted {
+		return s.replyFailure(ctx, j, http.StatusUnprocessableEntity, deadLetter(wire.HandlerException, "FILTER"))
+	}
+	response, called := s.callBefore(ctx, j, deadline)
+	switch {
+	case !time.Now().Before(deadline):
+		return skip("expired")
+	case !called:
+		return handBack
+	case !succeeded(response.Status):
+		return s.replyFailure(ctx, j, statusOf(response.Outcome), conclude(policies.Decision{}, response.Outcome))
+	case !fitsReply(j.in.message, response.Body):
+		return s.replyFailure(ctx, j, http.StatusBadGateway, deadLetter(wire.HandlerException, "REPLY"))
+	}
+	reply := s.blankReply(j, response.Status, response.Body)
+	if contentType := response.Header.Get("Content-Type"); wire.CheckShort(contentType) == nil {
+		reply.Headers.Set(wire.HeaderContentType, contentType)
+	}
+	s.sendReply(ctx, j, reply)
+	return delivered
+}
+
+// callBefore reports false if the gateway or the deadline stood in the way.
+func (s *shift) callBefore(ctx context.Context, j *job, deadline time.Time) (webhook.Response, bool) {
+	waiting, stop := context.WithDeadline(s.intake, deadline)
+	defer stop()
+	if !s.gate.enter(waiting) {
+		return webhook.Response{}, false
+	}
+	defer s.gate.leave()
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	response := s.call(ctx, j, j.in.message.MaxSize)
+	return response, response.Failure == "" || ctx.Err() == nil
+}
+
+func statusOf(outcome policies.Outcome) int {
+	if outcome.Failure == policies.Timeout {
+		return http.StatusGatewayTimeout
+	}
+	return cmp.Or(outcome.Status, http.StatusBadGateway)
+}
+
+func fitsReply(message *config.Message, body []byte) bool {
+	return len(body) <= int(message.MaxSize) && (message.Format != config.Envelope || len(body) == 0 || json.Valid(body))
+}
+
+// replyFailure sends a status and a reason, and nothing of the response.
+func (s *shift) replyFailure(ctx context.Context, j *job, status int, why verdict) verdict {
+	failure := s.failure(ctx, j, why)
+	reply := s.blankReply(j, status, nil)
+	reply.Headers[wire.HeaderFailureReason] = failure.String()
+	if j.in != nil && j.in.message.Format == config.Envelope {
+		reply.Type, reply.Body = wire.RPCFault, wire.RPCFaultBody(failure, time.Now())
+	}
+	s.sendReply(ctx, j, reply)
+	s.log.Info("replied with a failure", "id", j.ID, "code", why.code)
+	refused := skip("refused")
+	refused.code = why.code
+	return refused
+}
+
+func (s *shift) blankReply(j *job, status int, body []byte) *wire.Message {
+	reply := &wire.Message{
+		RoutingKey:  j.ReplyTo,
+		Optional:    true,
+		ID:          newID(),
+		AppID:       string(s.bridge.routes.Service),
+		ContentType: wire.ContentType,
+		Timestamp:   time.Now(),
+		Headers:     wire.Headers{},
+		Body:        body,
+	}
+	reply.SetStatus(status)
+	return reply
+}
+
+func (s *shift) sendReply(ctx context.Context, j *job, reply *wire.Message) {
+	requestID := j.CorrelationID
+	if in := j.in; in != nil {
+		requestID = cmp.Or(in.envelope.RequestID(), requestID)
+		settings := in.message.ReplySettings()
+		reply.Type = cmp.Or(reply.Type, string(settings.Type))
+		if in.message.Format == config.Envelope {
+			if reply.CorrelationID = in.CorrelationID; len(bytes.TrimSpace(reply.Body)) == 0 {
+				reply.Body = []byte("null")
+			}
+			reply.Wrap(wire.Wrapping{RequestID: requestID})
+		}
+		encrypt(settings.Keyring, reply)
+	}
+	if reply.CorrelationID = requestID; wire.CheckShort(requestID) != nil {
+		reply.CorrelationID = j.CorrelationID // which has come through AMQP, and so fits
+	}
+	w3c.Inject(ctx, reply.Headers)
+	if err := s.bridge.broker.Publish(ctx, reply)[0]; err != nil {
+		s.log.Warn("cannot send a reply", "id", j.ID, "error", err)
+	}
+}

@@ -1,0 +1,78 @@
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/payload"
+	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/webhook"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+func (s *subscription) forwardLimit() config.Size {
+	if s.Forward == nil {
+		return 0
+	}
+	return s.Forward.MaxSize
+}
+
+// forward publishes a webhook's response as a new message, if it is to be. The
+// delivery counts as done only once the broker has confirmed that.
+func (s *shift) forward(ctx context.Context, j *job, response webhook.Response) verdict {
+	if s.Forward == nil || len(bytes.TrimSpace(response.Body)) == 0 && len(response.Body) <= int(s.Forward.MaxSize) {
+		return delivered
+	}
+	post := Post{
+		Message: s.Forward,
+		Header:  forwardHeader(ctx, j.in, s.Forward, response.Header),
+		id:      derivedID("forward:", string(j.in.message.Name), j.in.ID, string(s.Name), string(s.Forward.Name)),
+	}
+	d, err := s.bridge.compose(post, payload.Item{Body: response.Body})
+	if refusal, ok := errors.AsType[*problem.Error](err); ok {
+		return s.cannotForward(j, refusal)
+	}
+	span := s.bridge.startPublish(ctx, post.Header, &d.Message)
+	err = s.place(ctx, &d.Message, func(verdict error) bool {
+		return errors.Is(verdict, ErrRejected) || errors.Is(verdict, ErrUnroutable) && !s.Forward.AlwaysBound
+	})
+	receipt := judge(s.Forward, d.ID, err)
+	endPublish(span, receipt)
+	switch {
+	case errors.Is(err, errShiftEnded):
+		j.attempts-- // the call must be made again, through no fault of the message
+		return handBack
+	case receipt.Failure != nil:
+		return s.cannotForward(j, receipt.Failure)
+	}
+	s.bridge.report(s.Forward, receipt, err)
+	return delivered
+}
+
+// cannotForward logs only the code, since a detail may name parts of the response.
+func (s *shift) cannotForward(j *job, why *problem.Error) verdict {
+	s.log.Warn("cannot forward the webhook's response", "id", j.ID, "to", s.Forward.Name, "code", why.Code)
+	return deadLetter(wire.HandlerException, "FORWARD")
+}
+
+// forwardHeader is the request that would have published the response: its own
+// headers, within the context of the delivery that caused it.
+func forwardHeader(ctx context.Context, cause *opened, target *config.Message, response http.Header) http.Header {
+	header, inherited := response.Clone(), webhookHeader(cause)
+	for _, name := range target.HeaderNames {
+		if header.Get(name) == "" {
+			header.Set(name, inherited.Get(name))
+		}
+	}
+	for _, name := range []string{wire.HTTPCorrelationID, wire.HTTPConversationID, wire.HTTPRequestID, wire.HTTPContext, wire.HeaderTraceParent, wire.HeaderTraceState} {
+		header.Set(name, inherited.Get(name))
+	}
+	header.Set(wire.HTTPCausationID, cause.webhookID())
+	w3c.Inject(ctx, propagation.HeaderCarrier(header))
+	return header
+}

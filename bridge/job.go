@@ -1,0 +1,103 @@
+package bridge
+
+import (
+	"hash/maphash"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/field"
+)
+
+// job is one delivery on its way to being settled.
+type job struct {
+	Delivery
+	progress
+	brokerID string  // the id that it came with, if any
+	in       *opened // nil if there is a fault
+	fault    *openFault
+	turn     *turn // in the line of its key; nil if it is unordered
+}
+
+// progress is how far the attempts have come. For those made in process, the broker does not know.
+type progress struct {
+	attempts    int
+	firstFailed time.Time
+	notBefore   time.Time
+}
+
+// accept runs in queue order, and so gives each key's line that order.
+func (s *shift) accept(delivery Delivery) *job {
+	j := &job{Delivery: delivery, brokerID: delivery.ID}
+	j.attempts = j.Attempts()
+	s.handedBack.restore(j)
+	ensureID(&j.Message)
+	if j.in, j.fault = s.open(&j.Message); j.in != nil && s.OrderBy != nil {
+		if key := s.orderKey(j.in); key != "" {
+			j.turn = s.keys.join(key)
+		}
+	}
+	return j
+}
+
+func (s *subscription) orderKey(in *opened) string {
+	if s.OrderBy.Field == nil {
+		return in.CorrelationID
+	}
+	key, _ := s.OrderBy.Field.Read(field.Source{Body: in.Body, Header: webhookHeader(in)}) // without its key, a message is unordered
+	return key
+}
+
+// handedBack remembers the progress of deliveries that went back to the queue,
+// so that they go on where they were if this replica gets them again.
+type handedBack struct {
+	mu   sync.Mutex
+	jobs map[identity]remembered
+}
+
+// identity goes by what the broker has, which may be no id at all.
+type identity struct {
+	id   string
+	body uint64
+}
+
+type remembered struct {
+	progress
+	id string
+	at time.Time
+}
+
+var bodySeed = maphash.MakeSeed()
+
+func (j *job) identity() identity { return identity{j.brokerID, maphash.Bytes(bodySeed, j.Body)} }
+
+func (h *handedBack) remember(j *job) {
+	if j.firstFailed.IsZero() {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.jobs == nil {
+		h.jobs = map[identity]remembered{}
+	}
+	h.jobs[j.identity()] = remembered{j.progress, j.ID, time.Now()}
+}
+
+func (h *handedBack) restore(j *job) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.jobs) == 0 {
+		return
+	}
+	if earlier, ok := h.jobs[j.identity()]; ok && earlier.attempts >= j.attempts {
+		j.progress, j.ID = earlier.progress, earlier.id
+		delete(h.jobs, j.identity())
+	}
+}
+
+// prune forgets what another replica must have settled by now.
+func (h *handedBack) prune() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.jobs, func(_ identity, r remembered) bool { return time.Since(r.at) > 4*maxHold })
+}

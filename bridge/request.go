@@ -1,0 +1,88 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// Reply is a responder's successful answer.
+type Reply struct {
+	ContentType string
+	Body        []byte
+}
+
+// Request publishes a post's one event, once, and waits so long for its reply.
+// Its error is a [*problem.Error].
+func (b *Bridge) Request(ctx context.Context, post Post, wait time.Duration) (Reply, error) {
+	if !post.Message.Reply.Readable {
+		return Reply{}, problem.New(problem.Forbidden, "this replica could not read the reply; give it the private key of the reply's domain")
+	}
+	post.requestID = newID()
+	d, err := b.compose(post, post.Events[0])
+	if err != nil {
+		return Reply{}, err
+	}
+	deadline := time.Now().Add(wait)
+	d.MakeRequest(post.requestID, deadline)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+
+	span := b.startPublish(ctx, post.Header, &d.Message)
+	reply, failure := b.await(ctx, post.Message, &d.Message, wait)
+	endPublish(span, Receipt{Failure: failure})
+	if failure != nil {
+		b.log.Info("request failed", "message", post.Message.Name, "id", d.ID, "code", failure.Code)
+		return Reply{}, failure
+	}
+	return reply, nil
+}
+
+func (b *Bridge) await(ctx context.Context, message *config.Message, request *wire.Message, wait time.Duration) (Reply, *problem.Error) {
+	reply, err := b.broker.Request(ctx, request)
+	switch {
+	case errors.Is(err, ErrNoReply):
+		return Reply{}, problem.New(problem.RequestTimeout, "no reply came within %s; check that a responder is running, or raise reply.timeout", wait).About(request.ID)
+	case errors.Is(err, ErrReplyLost):
+		return Reply{}, problem.New(problem.OutcomeUnknown, "%v, so the request may have been handled", ErrReplyLost).About(request.ID)
+	case err != nil:
+		return Reply{}, explain(message, request.ID, err)
+	}
+	return readReply(message, &reply)
+}
+
+func readReply(message *config.Message, m *wire.Message) (Reply, *problem.Error) {
+	if keyring := message.Reply.Keyring; keyring != nil && succeeded(m.Status()) {
+		var err error
+		if m.Body, err = keyring.Decrypt(m.Body); err != nil {
+			return Reply{}, problem.New(problem.RequestFailed, "the reply does not open (%v); the responder must use the same reply.encryption and keys", err)
+		}
+	}
+	if message.Format == config.Envelope {
+		if envelope, wrapped := wire.ReadEnvelope(m.Body); wrapped {
+			*m = envelope.Over(m, nil)
+		}
+	}
+	if status := m.Status(); !succeeded(status) {
+		failure := problem.New(problem.RequestFailed, "the responder failed with status %d", status)
+		if code := m.Failure().Code; code != "" {
+			failure.Detail += fmt.Sprintf(" (%.64s)", code)
+		}
+		failure.ResponderStatus = status
+		return Reply{}, failure
+	}
+	contentType := m.Headers.Get(wire.HeaderContentType)
+	if contentType == "" && json.Valid(m.Body) {
+		contentType = jsonType
+	}
+	return Reply{cmp.Or(contentType, m.ContentType, wire.ContentType), m.Body}, nil
+}
+
+func succeeded(status int) bool { return status/100 == 2 }

@@ -1,0 +1,94 @@
+// Package filter decides, by a CEL expression, which messages a subscription wants.
+package filter
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+)
+
+// maxCost allows a pass over a list of about 50,000 items, and no nested passes over a long one.
+const maxCost = 1_000_000
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("body", cel.DynType),
+		cel.Variable("header", cel.MapType(cel.StringType, cel.StringType)),
+		cel.Variable("message", cel.StringType),
+		cel.Variable("routing_key", cel.StringType),
+		cel.CrossTypeNumericComparisons(true),
+		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateDurationLiterals()),
+	)
+})
+
+// Filter is a compiled expression. It is safe for concurrent use.
+type Filter struct{ program cel.Program }
+
+var capitalHeader = regexp.MustCompile(`\bheader\[\s*["'][^"']*[A-Z]|["'][^"']*[A-Z][^"']*["']\s+in\s+header\b`)
+
+// UnmarshalText compiles and checks an expression.
+func (f *Filter) UnmarshalText(text []byte) error {
+	env, err := environment()
+	if err != nil {
+		return err
+	}
+	checked, issues := env.Compile(string(text))
+	switch {
+	case issues.Err() != nil:
+		first := issues.Errors()[0]
+		return fmt.Errorf("is not valid CEL at column %d: %s", first.Location.Column()+1, first.Message)
+	case !checked.OutputType().IsAssignableType(cel.BoolType):
+		return fmt.Errorf("must give true or false, but gives a %s", checked.OutputType())
+	case capitalHeader.Match(text):
+		return errors.New("must name headers in lower case")
+	}
+	f.program, err = env.Program(checked, cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize))
+	return err
+}
+
+// Input is what an expression sees of a message.
+type Input struct {
+	Message, RoutingKey string
+	Header              http.Header
+	Body                []byte
+}
+
+// Evaluate reports whether the message is wanted, and whether that could be
+// told. It returns no error, since CEL's quote the payload.
+func (f *Filter) Evaluate(in Input) (wanted, ok bool) {
+	result, _, _ := f.program.Eval(map[string]any{
+		"message":     in.Message,
+		"routing_key": in.RoutingKey,
+		"header":      func() any { return lowerCase(in.Header) }, // CEL calls these on first use
+		"body":        func() any { return decode(in.Body) },
+	})
+	verdict, ok := result.(types.Bool)
+	return bool(verdict), ok
+}
+
+func lowerCase(header http.Header) map[string]string {
+	lower := make(map[string]string, len(header))
+	for name, values := range header {
+		lower[strings.ToLower(name)] = values[0]
+	}
+	return lower
+}
+
+// decode leaves numbers as text, of which CEL makes an int64 where it can. A body
+// that is not JSON is null.
+func decode(body []byte) (value any) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil || value == nil {
+		return types.NullValue
+	}
+	return value
+}

@@ -1,0 +1,64 @@
+package wire
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// The headers of requests and replies.
+const (
+	headerDeadline      = "hopgate-deadline"
+	headerCorrelationID = "hopgate-correlation-id"
+	headerStatus        = "hopgate-status"
+)
+
+// MakeRequest gives the correlation-id property to the request id, as AMQP's custom is.
+func (m *Message) MakeRequest(id string, deadline time.Time) {
+	m.Headers.Set(headerCorrelationID, m.CorrelationID)
+	m.Headers[headerDeadline] = deadline.UnixMilli()
+	m.CorrelationID = id
+}
+
+// Deadline returns when the requester stops waiting, if it has said so.
+func (m *Message) Deadline() (time.Time, bool) {
+	if m.Headers[headerDeadline] == nil {
+		return time.Time{}, false
+	}
+	millis, err := strconv.ParseInt(m.Headers.Get(headerDeadline), 10, 64)
+	return time.UnixMilli(millis), err == nil
+}
+
+// BusinessCorrelationID is the correlation id, which a request keeps in a header.
+func (m *Message) BusinessCorrelationID() string {
+	if m.Headers[headerDeadline] != nil || m.Headers[headerCorrelationID] != nil {
+		return m.Headers.Get(headerCorrelationID)
+	}
+	return m.CorrelationID
+}
+
+// SetStatus records the responder's status on a reply.
+func (m *Message) SetStatus(status int) { m.Headers[headerStatus] = int64(status) }
+
+// Status is the responder's status. A reply that states none is a success, unless it is an [RPCFault].
+func (m *Message) Status() int {
+	if status := m.Headers.count(headerStatus); status != 0 {
+		return status
+	}
+	if m.Type == RPCFault {
+		return http.StatusInternalServerError
+	}
+	return http.StatusOK
+}
+
+// RPCFault is the type of an enveloped reply that reports a failure.
+const RPCFault = "urn:message:Vulthil:RpcFault"
+
+// RPCFaultBody is the message of such a reply.
+func RPCFaultBody(failure Failure, now time.Time) []byte {
+	body, _ := json.Marshal(map[string]any{ // plain values cannot fail
+		"message": failure.Code, "exceptionType": failure.Cause, "stackTrace": nil, "faultedAt": now.UTC(),
+	})
+	return body
+}
