@@ -1,0 +1,68 @@
+package filter
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func TestCompileErrors(t *testing.T) {
+	for expression, want := range map[string]string{
+		`body.amount > > 1`:       "not valid CEL at column 15",
+		`true && amount > 1`:      "column 9: undeclared reference to 'amount'",
+		`message > 1`:             "no matching overload",
+		`message.matches("(")`:    "not valid CEL",
+		`routing_key`:             "must give true or false, but gives a string",
+		`header["X-Tier"] == "a"`: "lower case",
+		`"X-Tier" in header`:      "lower case",
+	} {
+		if err := new(Filter).UnmarshalText([]byte(expression)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", expression, err, want)
+		}
+	}
+}
+
+func list(items int) string { return "[" + strings.Repeat("1,", items-1) + "1]" }
+
+func TestEvaluate(t *testing.T) {
+	const wanted, refused, unknown = "wanted", "refused", "cannot be told"
+	for _, c := range []struct{ expression, body, want string }{
+		{`message == "order" && routing_key == "order.eu" && header["x-tier"] == "Gold"`, `{}`, wanted},
+		{`"x-absent" in header`, `{}`, refused},
+		{`header["x-absent"] == "a"`, `{}`, unknown},
+
+		// A double cannot tell these neighbours apart.
+		{`body.id == 9007199254740993`, `{"id": 9007199254740993}`, wanted},
+		{`body.id == 9007199254740993`, `{"id": 9007199254740992}`, refused},
+		{`body.a[0].id < 9223372036854775807`, `{"a": [{"id": 9223372036854775806}]}`, wanted},
+
+		{`body.n > 100`, `{"n": 100.5}`, wanted},
+		{`body.n > 100.5`, `{"n": 100}`, refused},
+		{`body.n == 100`, `{"n": 100.0}`, wanted},
+		{`body.n > 100`, `{"n": 18446744073709551616}`, wanted},
+		{`body.n > 100`, `{"n": "101"}`, unknown},
+
+		{`has(body.n) && body.n > 100`, `{"n": 101}`, wanted},
+		{`has(body.n) && body.n > 100`, `{}`, refused},
+		{`body.n > 100`, `{}`, unknown},
+		{`body.n`, `{"n": 1}`, unknown},
+
+		{`body == null`, `<order/>`, wanted},
+		{`body == null`, ``, wanted},
+		{`message == "order"`, `<order/>`, wanted},
+		{`body.n > 100`, `<order/>`, unknown},
+
+		{`body.all(a, a > 0)`, list(50_000), wanted},
+		{`body.all(a, body.all(b, a == b))`, list(10), wanted},
+		{`body.all(a, body.all(b, a == b))`, list(1_000), unknown},
+	} {
+		var f Filter
+		if err := f.UnmarshalText([]byte(c.expression)); err != nil {
+			t.Fatalf("%s: %v", c.expression, err)
+		}
+		isWanted, ok := f.Evaluate(Input{Message: "order", RoutingKey: "order.eu", Header: http.Header{"X-Tier": {"Gold"}}, Body: []byte(c.body)})
+		if isWanted != (c.want == wanted) || ok != (c.want != unknown) {
+			t.Errorf("%s on %.50s: got %t, %t, want %s", c.expression, c.body, isWanted, ok, c.want)
+		}
+	}
+}
