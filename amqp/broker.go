@@ -183,7 +183,7 @@ func (b *Broker) Consume(queue string, prefetch int) (bridge.Consumer, error) {
 	if s == nil || s.ctx.Err() != nil {
 		return nil, bridge.ErrUnavailable
 	}
-	c, err := consume(s.consuming, cmp.Or(now.queues[queue], queue), prefetch)
+	c, err := s.consume(cmp.Or(now.queues[queue], queue), prefetch)
 	if err != nil {
 		if isNotFound(err) {
 			b.Repair()

@@ -17,14 +17,15 @@ type consumer struct {
 	deliveries <-chan amqp091.Delivery
 	closed     <-chan *amqp091.Error
 	acked      atomic.Bool
+	orphaned   chan struct{} // closed if its queue is found to be gone
 }
 
-func consume(conn *connection, queue string, prefetch int) (*consumer, error) {
-	channel, err := conn.Channel()
+func (s *session) consume(queue string, prefetch int) (*consumer, error) {
+	channel, err := s.consuming.Channel()
 	if err != nil {
 		return nil, err
 	}
-	c := &consumer{channel: channel, closed: channel.NotifyClose(make(chan *amqp091.Error, 1))}
+	c := &consumer{channel: channel, closed: channel.NotifyClose(make(chan *amqp091.Error, 1)), orphaned: make(chan struct{})}
 	if err = channel.Qos(prefetch, 0, false); err == nil {
 		c.deliveries, err = channel.Consume(queue, "", false, false, false, false, nil)
 	}
@@ -32,13 +33,24 @@ func consume(conn *connection, queue string, prefetch int) (*consumer, error) {
 		channel.Close()
 		return nil, err
 	}
+	s.orphans.Store(queue, c.orphaned)
 	return c, nil
+}
+
+// orphan ends the consumer of a deleted queue. RabbitMQ 3.10 may fail to, and
+// then discards what a new queue of that name delivers to it.
+func (s *session) orphan(queue string) {
+	if orphaned, ok := s.orphans.LoadAndDelete(queue); ok {
+		close(orphaned.(chan struct{}))
+	}
 }
 
 func (c *consumer) Next(ctx context.Context) (bridge.Delivery, error) {
 	select {
 	case <-ctx.Done():
 		return bridge.Delivery{}, ctx.Err()
+	case <-c.orphaned:
+		return bridge.Delivery{}, errors.New("its queue has been deleted")
 	case delivery, ok := <-c.deliveries:
 		switch {
 		case ok:

@@ -52,23 +52,31 @@ func (p *pool) fire(ctx context.Context, exchange string, batch []*wire.Message)
 	}
 	f := c.send(ctx, batch)
 	sent := slices.Clone(f.verdicts)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.channels != nil {
-		p.owners.Go(func() { p.forget(c, f) })
-	}
+	p.background(func(ctx context.Context) {
+		p.release(c, len(batch), c.land(ctx, f))
+		for i, m := range f.batch {
+			if f.verdicts[i] != nil {
+				p.broker.log.Warn("a message with confirm: false did not reach a queue", "exchange", exchange, "id", m.ID, "error", f.verdicts[i])
+			}
+		}
+	})
 	return sent
 }
 
-func (p *pool) forget(c *channel, f flight) {
-	ctx, cancel := context.WithTimeout(context.Background(), p.broker.config.ConfirmTimeout)
-	defer cancel()
-	p.release(c, len(f.verdicts), c.land(ctx, f))
-	for i, m := range f.batch {
-		if f.verdicts[i] != nil {
-			p.broker.log.Warn("a message with confirm: false did not reach a queue", "exchange", c.exchange, "id", m.ID, "error", f.verdicts[i])
-		}
+// background gives work that outlives its caller the time for one confirm. It
+// reports false if the pool has closed.
+func (p *pool) background(work func(context.Context)) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.channels == nil {
+		return false
 	}
+	p.owners.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), p.broker.config.ConfirmTimeout)
+		defer cancel()
+		work(ctx)
+	})
+	return true
 }
 
 // acquire reserves room on the least busy channel of its kind, which may still be opening.

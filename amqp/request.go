@@ -3,7 +3,6 @@ package amqp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -31,26 +30,34 @@ func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, er
 	defer c.waiters.Delete(m.CorrelationID)
 
 	m.ReplyTo = directReplyTo
-	// The confirm is awaited even if the caller has left, so that the channel stays in use.
-	confirming, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.config.ConfirmTimeout)
-	defer cancel()
-	if deadline, ok := ctx.Deadline(); ok {
-		confirming, cancel = context.WithDeadline(confirming, deadline)
-		defer cancel()
-	}
-	f := c.send(confirming, []*wire.Message{m})
-	defer p.release(c, 1, c.land(confirming, f))
-	if err := f.verdicts[0]; err != nil && !errors.Is(err, bridge.ErrUnconfirmed) {
-		return wire.Message{}, err
+	refused, done := make(chan error, 1), make(chan struct{})
+	defer close(done)
+	// The confirm is awaited even if the caller has left, or the channel would be given up.
+	started := p.background(func(ctx context.Context) {
+		f := c.send(ctx, []*wire.Message{m})
+		abandoned := c.land(ctx, f)
+		if err := f.verdicts[0]; err != nil && !errors.Is(err, bridge.ErrUnconfirmed) {
+			refused <- err
+		}
+		select {
+		case <-done:
+		case <-c.waiters.deaf:
+		}
+		p.release(c, 1, abandoned)
+	})
+	if !started {
+		return wire.Message{}, bridge.ErrUnavailable
 	}
 
 	select {
 	case answer := <-reply:
 		return answer, nil
+	case err := <-refused:
+		return wire.Message{}, err
 	case <-c.waiters.deaf:
 		return wire.Message{}, bridge.ErrReplyLost
 	case <-ctx.Done():
-		return wire.Message{}, fmt.Errorf("%w: %w", bridge.ErrNoReply, ctx.Err())
+		return wire.Message{}, bridge.ErrNoReply
 	}
 }
 

@@ -27,6 +27,7 @@ type session struct {
 	consuming  *connection
 	pool       *pool
 	alarm      atomic.Pointer[string] // the broker's reason, while it blocks publishers
+	orphans    sync.Map               // each queue's latest consumer.orphaned
 	watcher    sync.WaitGroup
 }
 

@@ -44,6 +44,7 @@ func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(
 		}
 		if d.findQueue(main.Name) != nil {
 			hold(sub.Sources()...)
+			s.orphan(main.Name)
 		}
 		err := d.boundQueue(main, sub.Bindings)
 		if result.note(err, sub.Sources()...); err != nil {

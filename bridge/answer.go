@@ -15,18 +15,15 @@ import (
 )
 
 // answer tries a request once, and replies with whatever came of it. Somebody is
-// waiting, so nothing is retried or dead-lettered, and no outage is waited out.
+// waiting, so nothing is retried or dead-lettered, and a failure starts no pause.
 func (s *shift) answer(ctx context.Context, j *job) verdict {
-	deadline, limited := j.Deadline()
-	if !limited {
-		deadline = time.Now().Add(2 * maxHold)
-	}
 	if j.fault != nil {
 		return s.replyFailure(ctx, j, http.StatusBadRequest, deadLetter(j.fault.cause, j.fault.code))
 	}
 	if _, wanted := s.filter(j.in); !wanted {
 		return s.replyFailure(ctx, j, http.StatusUnprocessableEntity, deadLetter(wire.HandlerException, "FILTER"))
 	}
+	deadline := cmp.Or(j.Deadline(), j.in.envelope.Expiration(), time.Now().Add(2*maxHold))
 	response, called := s.callBefore(ctx, j, deadline)
 	switch {
 	case !time.Now().Before(deadline):
@@ -56,8 +53,12 @@ func (s *shift) callBefore(ctx context.Context, j *job, deadline time.Time) (web
 	defer s.gate.leave()
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	response := s.call(ctx, j, j.in.message.MaxSize)
-	return response, response.Failure == "" || ctx.Err() == nil
+	began := time.Now()
+	response := s.call(ctx, j, webhook.Request{Keep: j.in.message.MaxSize, Once: true})
+	if succeeded(response.Status) {
+		s.gate.weigh(evidence{began: began, succeeded: true}, time.Now())
+	}
+	return response, true
 }
 
 func statusOf(outcome policies.Outcome) int {
@@ -119,7 +120,7 @@ func (s *shift) sendReply(ctx context.Context, j *job, reply *wire.Message) {
 		reply.CorrelationID = j.CorrelationID // which has come through AMQP, and so fits
 	}
 	w3c.Inject(ctx, reply.Headers)
-	if err := s.bridge.broker.Publish(ctx, reply)[0]; err != nil {
+	if err := s.bridge.broker.Publish(context.WithoutCancel(ctx), reply)[0]; err != nil {
 		s.log.Warn("cannot send a reply", "id", j.ID, "error", err)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/hopgate/hopgate/internal/backoff"
-	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/filter"
 	"github.com/hopgate/hopgate/internal/webhook"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -65,13 +64,14 @@ func (s *subscription) filter(in *opened) (refusal verdict, wanted bool) {
 // the gateway itself stands in the way, the message goes back at no cost.
 func (s *shift) deliver(ctx context.Context, j *job) verdict {
 	for backoff.Sleep(s.intake.Done(), time.Until(j.notBefore)) && s.gate.enter(s.intake) {
-		response := s.call(ctx, j, s.forwardLimit())
+		began := time.Now()
+		response := s.call(ctx, j, webhook.Request{Keep: s.forwardLimit()})
 		if response.Failure != "" && ctx.Err() != nil {
 			s.gate.leave()
 			break
 		}
 		decision := s.Policy.Decide(response.Outcome, j.attempts+1, rand.Float64())
-		excused := s.gate.weigh(s.evidence(j, response.Outcome, decision), time.Now())
+		excused := s.gate.weigh(s.evidence(j, began, response.Outcome, decision), time.Now())
 		s.gate.leave()
 		if excused {
 			continue
@@ -90,20 +90,20 @@ func (s *shift) deliver(ctx context.Context, j *job) verdict {
 	return handBack
 }
 
-// call keeps so much of a 2xx response's body.
-func (s *shift) call(ctx context.Context, j *job, keep config.Size) webhook.Response {
-	header := webhookHeader(j.in)
-	w3c.Inject(ctx, propagation.HeaderCarrier(header))
-	return s.webhook.Call(ctx, webhook.Request{ID: j.in.webhookID(), Attempt: j.attempts + 1, Header: header, Body: j.in.Body, Keep: keep})
+// call fills the message into the request, and makes it.
+func (s *shift) call(ctx context.Context, j *job, request webhook.Request) webhook.Response {
+	request.ID, request.Attempt, request.Header, request.Body = j.in.webhookID(), j.attempts+1, webhookHeader(j.in), j.in.Body
+	w3c.Inject(ctx, propagation.HeaderCarrier(request.Header))
+	return s.webhook.Call(ctx, request)
 }
 
 // evidence also notes when the message first failed.
-func (s *shift) evidence(j *job, outcome policies.Outcome, decision policies.Decision) evidence {
-	e := evidence{id: j.ID, outcome: outcome, succeeded: decision.Action == policies.Ack}
+func (s *shift) evidence(j *job, began time.Time, outcome policies.Outcome, decision policies.Decision) evidence {
+	e := evidence{id: j.ID, began: began, outcome: outcome, succeeded: decision.Action == policies.Ack}
 	if !e.succeeded && j.firstFailed.IsZero() {
 		j.firstFailed = time.Now()
 	}
-	if s.OrderBy != nil && decision.Action == policies.DeadLetter {
+	if s.Ordered() && decision.Action == policies.DeadLetter {
 		e.lastChanceSince = j.firstFailed
 	}
 	return e

@@ -28,8 +28,8 @@ type gate struct {
 	calls       int
 	limit       int             // grows to concurrency after an outage
 	failing     map[string]bool // the messages that have found the endpoint down, in a row
-	lastSuccess time.Time
-	outage      *outage // nil while the endpoint is up
+	lastSuccess time.Time       // when its call began, since an endpoint that is stopping still ends calls well
+	outage      *outage         // nil while the endpoint is up
 }
 
 type outage struct {
@@ -103,6 +103,7 @@ func (g *gate) leave() {
 // evidence is what one call says about the endpoint.
 type evidence struct {
 	id        string
+	began     time.Time
 	outcome   policies.Outcome
 	succeeded bool
 	// lastChanceSince is when an ordered message, now about to be dead-lettered,
@@ -115,8 +116,8 @@ type evidence struct {
 func (g *gate) weigh(e evidence, now time.Time) (excused bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if e.succeeded {
-		g.lastSuccess = now
+	if e.succeeded && e.began.After(g.lastSuccess) {
+		g.lastSuccess = e.began
 	}
 	if e.succeeded || !g.pause.Covers(e.outcome) {
 		g.resume(now)

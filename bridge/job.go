@@ -1,12 +1,14 @@
 package bridge
 
 import (
+	"cmp"
 	"hash/maphash"
 	"maps"
 	"sync"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/field"
+	"github.com/hopgate/hopgate/internal/wire"
 )
 
 // job is one delivery on its way to being settled.
@@ -28,11 +30,11 @@ type progress struct {
 
 // accept runs in queue order, and so gives each key's line that order.
 func (s *shift) accept(delivery Delivery) *job {
-	j := &job{Delivery: delivery, brokerID: delivery.ID}
+	j := &job{Delivery: delivery, brokerID: cmp.Or(delivery.ID, delivery.Headers.Get(wire.HeaderMessageID))}
 	j.attempts = j.Attempts()
 	s.handedBack.restore(j)
 	ensureID(&j.Message)
-	if j.in, j.fault = s.open(&j.Message); j.in != nil && s.OrderBy != nil {
+	if j.in, j.fault = s.open(&j.Message); j.in != nil && s.Ordered() {
 		if key := s.orderKey(j.in); key != "" {
 			j.turn = s.keys.join(key)
 		}
@@ -41,6 +43,9 @@ func (s *shift) accept(delivery Delivery) *job {
 }
 
 func (s *subscription) orderKey(in *opened) string {
+	if s.OrderBy == nil {
+		return "all"
+	}
 	if s.OrderBy.Field == nil {
 		return in.CorrelationID
 	}
@@ -52,7 +57,7 @@ func (s *subscription) orderKey(in *opened) string {
 // so that they go on where they were if this replica gets them again.
 type handedBack struct {
 	mu   sync.Mutex
-	jobs map[identity]remembered
+	jobs map[identity][]remembered // several, where messages without an id are alike
 }
 
 // identity goes by what the broker has, which may be no id at all.
@@ -78,9 +83,10 @@ func (h *handedBack) remember(j *job) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.jobs == nil {
-		h.jobs = map[identity]remembered{}
+		h.jobs = map[identity][]remembered{}
 	}
-	h.jobs[j.identity()] = remembered{j.progress, j.ID, time.Now()}
+	key := j.identity()
+	h.jobs[key] = append(h.jobs[key], remembered{j.progress, j.ID, time.Now()})
 }
 
 func (h *handedBack) restore(j *job) {
@@ -89,15 +95,24 @@ func (h *handedBack) restore(j *job) {
 	if len(h.jobs) == 0 {
 		return
 	}
-	if earlier, ok := h.jobs[j.identity()]; ok && earlier.attempts >= j.attempts {
+	key := j.identity()
+	alike := h.jobs[key]
+	if len(alike) == 0 {
+		return
+	}
+	if h.jobs[key] = alike[1:]; len(alike) == 1 {
+		delete(h.jobs, key)
+	}
+	if earlier := alike[0]; !earlier.stale() && earlier.attempts >= j.attempts {
 		j.progress, j.ID = earlier.progress, earlier.id
-		delete(h.jobs, j.identity())
 	}
 }
 
-// prune forgets what another replica must have settled by now.
+// stale reports whether another replica must have settled the message by now.
+func (r remembered) stale() bool { return time.Since(r.at) > 4*maxHold }
+
 func (h *handedBack) prune() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	maps.DeleteFunc(h.jobs, func(_ identity, r remembered) bool { return time.Since(r.at) > 4*maxHold })
+	maps.DeleteFunc(h.jobs, func(_ identity, alike []remembered) bool { return alike[len(alike)-1].stale() })
 }

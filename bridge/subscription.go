@@ -44,7 +44,7 @@ func newSubscription(b *Bridge, sub *config.Subscription) *subscription {
 		log:          log,
 		webhook:      webhook.New(sub, log),
 		scope:        sub.Topology.Queue,
-		gate:         newGate(sub.Policy.Pause, sub.Concurrency, sub.Rate.Pacer(), log),
+		gate:         newGate(sub.Pause(), sub.Concurrency, sub.Rate.Pacer(), log),
 	}
 	if sub.Topology.Broadcast {
 		s.scope += ":" + rand.Text() // no replica may hide a message from another

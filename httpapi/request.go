@@ -23,9 +23,6 @@ func (a *api) request(w http.ResponseWriter, r *http.Request) error {
 	if post.Events, err = readEvent(w, r, post.Message); err != nil {
 		return err
 	}
-	// The server's deadline for reading would otherwise end a long wait.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
-
 	reply, err := a.bridge.Request(r.Context(), post, wait)
 	if err != nil {
 		return err

@@ -17,7 +17,8 @@ import (
 // setup is how a scenario differs from the default settings. The strings go into its routes.
 type setup struct {
 	top, domain, message, subscription string
-	batch                              int // messages in one request
+	batch                              int           // messages in one request
+	delay                              time.Duration // of the webhook
 }
 
 const (
@@ -35,7 +36,7 @@ subscriptions:
 )
 
 func (s setup) run(b *bench, queue string) (in, out result, err error) {
-	hook := newSink(b.messages)
+	hook := newSink(b.messages, s.delay)
 	defer hook.Close()
 	_, private := keygen.Sealed()
 	b.env = []string{"QUEUE=" + queue, "KEY=" + keygen.Symmetric(), "PRIVATE_KEY=" + private, "SECRET=" + keygen.Webhook(), "REDIS=" + b.redis.URL()}

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"runtime"
@@ -73,15 +74,19 @@ func (b *bench) run(only *regexp.Regexp) (err error) {
 	return nil
 }
 
-const orderID = `{"order_id":`
+// ids starts a body, and takes as many bytes whatever its numbers are.
+const ids = `{"order_id":1%018d,"customer":"c%03d"`
 
+// appendBody gives each order an id of its own, and one of 1,000 customers at random.
 func (b *bench) appendBody(to []byte, n int) []byte {
-	return fmt.Appendf(to, "%s1%018d%s", orderID, n, b.body[len(orderID)+19:])
+	start := len(to)
+	to = fmt.Appendf(to, ids, n, rand.IntN(1000))
+	return append(to, b.body[len(to)-start:]...)
 }
 
 // sampleBody is an order of about so many bytes, with the mix of values that real ones have.
 func sampleBody(size int) []byte {
 	const item = `{"sku":"A-1042","name":"Espresso cup, white","quantity":2,"price":12.5,"gift":false}`
-	head := orderID + `1234567890123456789,"region":"eu","items":[` + strings.Repeat(item+",", max(size/len(item)-3, 0)) + item + `],"note":"`
+	head := fmt.Sprintf(ids, 0, 0) + `,"region":"eu","items":[` + strings.Repeat(item+",", max(size/len(item)-3, 0)) + item + `],"note":"`
 	return []byte(head + strings.Repeat("x", max(size-len(head)-3, 0)) + "\"}\n")
 }

@@ -86,12 +86,13 @@ func readAccepted(answers *bufio.Reader) error {
 // so that a gateway's start is not measured.
 type sink struct {
 	*httptest.Server
+	delay      time.Duration
 	left       atomic.Int64
 	open, done chan struct{}
 }
 
-func newSink(calls int) *sink {
-	s := &sink{open: make(chan struct{}), done: make(chan struct{})}
+func newSink(calls int, delay time.Duration) *sink {
+	s := &sink{delay: delay, open: make(chan struct{}), done: make(chan struct{})}
 	s.left.Store(int64(calls))
 	s.Server = httptest.NewServer(s)
 	return s
@@ -106,6 +107,7 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-r.Context().Done():
 		return
 	}
+	time.Sleep(s.delay)
 	w.WriteHeader(http.StatusNoContent)
 	if s.left.Add(-1) == 0 {
 		close(s.done)

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/x509"
 	"maps"
 	"slices"
 	"strings"
@@ -72,7 +73,7 @@ func (l *loader) resolveQueue(routes *Routes, sub *Subscription) {
 
 // checkOrderKey refuses a key that no message can have, which would order nothing.
 func (l *loader) checkOrderKey(sub *Subscription) {
-	if sub.OrderBy == nil || sub.OrderBy.Field == nil || sub.faulty("order_by", "messages") {
+	if sub.OrderBy == nil || sub.OrderBy.Field == nil || sub.faulty("order_by", "messages", "faults") {
 		return
 	}
 	ref, at := *sub.OrderBy.Field, sub.at("order_by")
@@ -86,7 +87,11 @@ func (l *loader) checkOrderKey(sub *Subscription) {
 }
 
 func (l *loader) resolveEndpoint(sub *Subscription) {
-	sub.TLS = l.clientTLS(&sub.TLSFiles)
+	sub.TLS = l.clientTLS(&sub.TLSFiles, nil)
+	if sub.OAuth2 != nil && sub.TLS != nil {
+		system, _ := x509.SystemCertPool() // nil where there are none
+		sub.OAuth2.TLS = l.clientTLS(&sub.TLSFiles, system)
+	}
 	secure := sub.URL.Scheme() == "https" || sub.OAuth2 != nil && sub.OAuth2.TokenURL.Scheme() == "https"
 	if sub.TLS != nil && !secure {
 		l.fault(sub.at("url"), "tls is set, but this url would be called without TLS; use https://")
@@ -146,4 +151,19 @@ func (l *loader) checkCycles(routes *Routes) {
 	for _, message := range Sorted(routes.Messages) {
 		visit(message, nil)
 	}
+}
+
+// Ordered reports whether a message waits for earlier ones. With one call at a
+// time and retries in process, all do.
+func (sub *Subscription) Ordered() bool {
+	return sub.OrderBy != nil || sub.Concurrency == 1 && sub.Policy.Retry == policies.InProcess
+}
+
+// Pause is the policy's. Retries in process leave no room for more failing messages than the prefetch.
+func (sub *Subscription) Pause() policies.Pause {
+	pause := sub.Policy.Pause
+	if sub.Policy.Retry == policies.InProcess {
+		pause.After = min(pause.After, sub.Prefetch)
+	}
+	return pause
 }

@@ -35,6 +35,11 @@ func (l *loader) resolveMessages(routes *Routes) {
 			l.fault(message.at("exchange_type", "exchange"), "message %q has the same exchange as a %s exchange; it can have only one exchange_type", first.Name, first.ExchangeType)
 		}
 	}
+	for _, message := range routes.Messages {
+		if other := byType[Short(wire.FaultType(string(message.Type)))]; other != nil && message.Fault != nil {
+			l.fault(other.at("type"), "the faults of message %q have this type; subscribe to them with faults", message.Name)
+		}
+	}
 }
 
 func (l *loader) resolveAddress(message *Message) {

@@ -182,6 +182,8 @@ type OAuth2 struct {
 	ClientID     string      `yaml:"client_id" required:"true"`
 	ClientSecret HeaderValue `yaml:"client_secret" required:"true"`
 	Scopes       []string    `yaml:"scopes"`
+
+	TLS *tls.Config // the subscription's, but trusting the system's authorities too
 }
 
 // Queue is a subscription's main queue.

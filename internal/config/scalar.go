@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hopgate/hopgate/internal/filter"
 )
 
 // enum is a string type that has a fixed set of values.
@@ -36,6 +38,9 @@ func (l *loader) decodeScalar(n *node, target reflect.Value, tag reflect.StructT
 	}
 	if err = setScalar(target, text); err == nil {
 		err = checkRange(target, tag)
+	}
+	if syntax, ok := errors.AsType[*filter.SyntaxError](err); ok && strings.Contains(n.text, "${") {
+		syntax.Reason = "check the quotes around what a variable brings in" // which may be a secret
 	}
 	if err != nil {
 		l.fault(n, "%s %v", n.name(), err)

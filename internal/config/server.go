@@ -14,7 +14,7 @@ func (l *loader) resolveServer(routes *Routes) {
 }
 
 func (l *loader) resolveBroker(broker *Broker) {
-	broker.TLS = l.clientTLS(&broker.TLSFiles)
+	broker.TLS = l.clientTLS(&broker.TLSFiles, nil)
 	for i, url := range broker.URLs {
 		switch at := broker.at("url").item(i); {
 		case url.Scheme() == "memory" && len(broker.URLs) > 1:

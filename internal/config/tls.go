@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 )
@@ -28,13 +29,14 @@ func (l *loader) serverTLS(files *ServerTLS) *tls.Config {
 	return &tls.Config{Certificates: certificates}
 }
 
-func (l *loader) clientTLS(files *ClientTLS) *tls.Config {
+// clientTLS adds the authority, if there is one, to those in trusted.
+func (l *loader) clientTLS(files *ClientTLS, trusted *x509.CertPool) *tls.Config {
 	if len(files.node.children) == 0 {
 		return nil
 	}
 	config := &tls.Config{Certificates: l.keyPair(&files.section, files.Cert, files.Key)}
 	if pem, ok := l.readPEM(files.at("ca"), files.CA); ok {
-		config.RootCAs = x509.NewCertPool()
+		config.RootCAs = cmp.Or(trusted, x509.NewCertPool())
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			l.fault(files.at("ca"), "ca must name a file with a PEM certificate in it")
 		}

@@ -152,3 +152,18 @@ func TestBroadcastReachesEveryReplica(t *testing.T) {
 	publisher := w.start("messages: {order.created: {encryption: orders}}")
 	eventually(t, "the queues have gone", func() bool { return !publisher.post("order.created", "3").Routed })
 }
+
+func TestOneCallAtATimeKeepsTheQueuesOrder(t *testing.T) {
+	onBoth(t, func(t *testing.T, w *world) {
+		w.hook.handle(func(w http.ResponseWriter, c call) {
+			if c.body == "0" && c.attempt() == "1" {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+		})
+		g := w.start(with("concurrency: 1, policy: in-process, queue: {single_active: true}") + "policies: {in-process: {tiers: [10ms]}}")
+		ids := g.fill(50, numbered)
+		for _, id := range append(ids[:1:1], ids...) {
+			equal(t, "call", w.hook.next().id, id)
+		}
+	})
+}

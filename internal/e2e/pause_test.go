@@ -99,8 +99,7 @@ func TestSubscriptionComesBackFromTheConsumerTimeout(t *testing.T) {
 
 	w.deleteQueue("billing")
 	eventually(t, "a publish is accepted", func() bool { return g.post("order.created", "3").status == http.StatusAccepted })
-	for w.hook.next().body != "3" {
-	}
+	eventually(t, "the new queue delivers", func() bool { return w.hook.next().body == "3" })
 }
 
 func TestRateSpacesCalls(t *testing.T) {
@@ -110,4 +109,14 @@ func TestRateSpacesCalls(t *testing.T) {
 	began := time.Now()
 	w.hook.awaitAll(g.fill(11, numbered))
 	equal(t, "eleven calls took half a second or more", time.Since(began) >= 500*time.Millisecond, true)
+}
+
+func TestSmallPrefetchStillPauses(t *testing.T) {
+	t.Parallel()
+	w := inMemory(t)
+	w.hook.answer(http.StatusServiceUnavailable)
+	g := w.start(with("concurrency: 2, policy: in-process"))
+	g.fill(100, numbered)
+	g.log.await("the endpoint is down")
+	equal(t, "dead letters", strings.Contains(g.log.String(), "dead-lettered"), false)
 }

@@ -57,6 +57,10 @@ func TestFailedRequestsGetTheirOwnErrors(t *testing.T) {
 		equal(t, "responder_status", strings.Contains(string(a.body), `"responder_status":500`), true)
 		equal(t, "calls", len(w.hook.all()), 1)
 
+		w.hook.handle(func(http.ResponseWriter, call) { panic(http.ErrAbortHandler) })
+		g.ask("quote", "1").refused(502, "request_failed", "NETWORK")
+		equal(t, "calls after a broken connection", len(w.hook.all()), 2)
+
 		w.hook.handle(endless)
 		g.ask("quote", "1").refused(502, "request_failed", "REPLY")
 		w.hook.hang()

@@ -15,7 +15,7 @@ import (
 	"cel.dev/cel-go/common/types"
 )
 
-// maxCost allows a pass over a list of about 50,000 items, and no nested passes over a long one.
+// maxCost allows a pass over a list of about 150,000 items, and no nested passes over a long one.
 const maxCost = 1_000_000
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -32,6 +32,16 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 // Filter is a compiled expression. It is safe for concurrent use.
 type Filter struct{ program cel.Program }
 
+// SyntaxError says where an expression does not compile.
+type SyntaxError struct {
+	Column int
+	Reason string // which may quote the expression
+}
+
+func (e *SyntaxError) Error() string {
+	return fmt.Sprintf("is not valid CEL at column %d: %s", e.Column, e.Reason)
+}
+
 var capitalHeader = regexp.MustCompile(`\bheader\[\s*["'][^"']*[A-Z]|["'][^"']*[A-Z][^"']*["']\s+in\s+header\b`)
 
 // UnmarshalText compiles and checks an expression.
@@ -44,7 +54,7 @@ func (f *Filter) UnmarshalText(text []byte) error {
 	switch {
 	case issues.Err() != nil:
 		first := issues.Errors()[0]
-		return fmt.Errorf("is not valid CEL at column %d: %s", first.Location.Column()+1, first.Message)
+		return &SyntaxError{first.Location.Column() + 1, first.Message}
 	case !checked.OutputType().IsAssignableType(cel.BoolType):
 		return fmt.Errorf("must give true or false, but gives a %s", checked.OutputType())
 	case capitalHeader.Match(text):
@@ -87,7 +97,7 @@ func lowerCase(header http.Header) map[string]string {
 func decode(body []byte) (value any) {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
-	if decoder.Decode(&value) != nil || value == nil {
+	if decoder.Decode(&value) != nil || value == nil || len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
 		return types.NullValue
 	}
 	return value

@@ -3,6 +3,7 @@ package webhook
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"log/slog"
 	"maps"
@@ -28,12 +29,12 @@ const (
 
 // Client calls one subscription's webhook.
 type Client struct {
-	sub       *config.Subscription
-	url       string
-	header    http.Header
-	tokens    *tokens // nil without OAuth2
-	transport *http.Transport
-	http      *retryablehttp.Client
+	sub        *config.Subscription
+	url        string
+	header     http.Header
+	tokens     *tokens // nil without OAuth2
+	transport  *http.Transport
+	http, once *retryablehttp.Client
 }
 
 // New returns a client that keeps a connection for each concurrent call.
@@ -43,9 +44,20 @@ func New(sub *config.Subscription, log *slog.Logger) *Client {
 	for name, value := range sub.Headers {
 		c.header.Set(string(name), value.Reveal())
 	}
-	c.transport = &http.Transport{
+	c.transport = newTransport(sub, sub.TLS)
+	c.http, c.once = newRetrier(c.transport, sub.Policy.QuickRetries), newRetrier(c.transport, 0)
+	if sub.OAuth2 != nil {
+		transport := newTransport(sub, sub.OAuth2.TLS)
+		transport.DisableKeepAlives = true
+		c.tokens = newTokens(sub.OAuth2, newRetrier(transport, 0).HTTPClient, log)
+	}
+	return c
+}
+
+func newTransport(sub *config.Subscription, secure *tls.Config) *http.Transport {
+	return &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
-		TLSClientConfig:        sub.TLS.Clone(),
+		TLSClientConfig:        secure.Clone(),
 		ForceAttemptHTTP2:      true,
 		DisableCompression:     true,
 		MaxIdleConnsPerHost:    sub.Concurrency,
@@ -55,24 +67,23 @@ func New(sub *config.Subscription, log *slog.Logger) *Client {
 		DialContext:         (&net.Dialer{Timeout: sub.Policy.Timeout}).DialContext,
 		TLSHandshakeTimeout: sub.Policy.Timeout,
 	}
-	c.http = &retryablehttp.Client{
+}
+
+func newRetrier(transport http.RoundTripper, quickRetries int) *retryablehttp.Client {
+	return &retryablehttp.Client{
 		HTTPClient: &http.Client{
 			// The wrapper hides CloseIdleConnections, which retryablehttp calls after every failure.
-			Transport: struct{ http.RoundTripper }{c.transport},
+			Transport: struct{ http.RoundTripper }{transport},
 			// A followed redirect is a GET without the body, and its 200 would pass for success.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
-		RetryMax: sub.Policy.QuickRetries,
+		RetryMax: quickRetries,
 		CheckRetry: func(ctx context.Context, _ *http.Response, err error) (bool, error) {
 			return err != nil && ctx.Err() == nil && classify(err) == policies.Broken, nil
 		},
 		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return quickRetryDelay },
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}
-	if sub.OAuth2 != nil {
-		c.tokens = newTokens(sub.OAuth2, c.http.HTTPClient, log)
-	}
-	return c
 }
 
 // Request is one attempt at a delivery.
@@ -83,6 +94,8 @@ type Request struct {
 	Body    []byte
 	// Keep is the largest body of a 2xx response that is wanted, or 0 for none.
 	Keep config.Size
+	// Once forbids quick retries, after which the webhook may have had the request twice.
+	Once bool
 }
 
 // Response is how an attempt ended. It holds no error, because errors quote the
@@ -127,7 +140,11 @@ func (c *Client) post(ctx context.Context, request Request) Response {
 		return failed(err)
 	}
 	post.Header = request.Header
-	answer, err := c.http.Do(post)
+	client := c.http
+	if request.Once {
+		client = c.once
+	}
+	answer, err := client.Do(post)
 	if err != nil {
 		return failed(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,12 +62,16 @@ func (e Envelope) Type() string { return e["messageType"].Str }
 // RequestID is "" unless the message inside is a request or a reply.
 func (e Envelope) RequestID() string { return e["requestId"].Str }
 
+// Expiration is an enveloped request's deadline, or zero.
+func (e Envelope) Expiration() time.Time { return e["expirationTime"].Time() }
+
 // FaultQueue returns the queue that the envelope names for its faults, or "".
 func (e Envelope) FaultQueue() string {
-	queue, isName := strings.CutPrefix(e["faultAddress"].Str, "queue:")
-	if address, err := url.Parse(queue); !isName && err == nil {
-		queue = strings.TrimPrefix(address.Path, "/")
+	address, err := url.Parse(e["faultAddress"].Str)
+	if err != nil || !slices.Contains([]string{"queue", "amqp", "amqps", "rabbitmq"}, address.Scheme) {
+		return ""
 	}
+	queue := cmp.Or(address.Opaque, strings.TrimPrefix(address.Path, "/"))
 	if CheckShort(queue) != nil {
 		return ""
 	}

@@ -21,13 +21,13 @@ func (m *Message) MakeRequest(id string, deadline time.Time) {
 	m.CorrelationID = id
 }
 
-// Deadline returns when the requester stops waiting, if it has said so.
-func (m *Message) Deadline() (time.Time, bool) {
-	if m.Headers[headerDeadline] == nil {
-		return time.Time{}, false
-	}
+// Deadline returns when the requester stops waiting, or zero if it has not said.
+func (m *Message) Deadline() time.Time {
 	millis, err := strconv.ParseInt(m.Headers.Get(headerDeadline), 10, 64)
-	return time.UnixMilli(millis), err == nil
+	if err != nil {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis)
 }
 
 // BusinessCorrelationID is the correlation id, which a request keeps in a header.

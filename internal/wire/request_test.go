@@ -14,19 +14,19 @@ func TestMakeRequest(t *testing.T) {
 		if m.CorrelationID != "request" || m.BusinessCorrelationID() != business {
 			t.Errorf("got the ids %q and %q, want the request's and %q", m.CorrelationID, m.BusinessCorrelationID(), business)
 		}
-		if got, ok := m.Deadline(); !ok || !got.Equal(deadline) {
-			t.Errorf("got the deadline %s, %t, want %s", got, ok, deadline)
+		if got := m.Deadline(); !got.Equal(deadline) {
+			t.Errorf("got the deadline %s, want %s", got, deadline)
 		}
 	}
 }
 
 func TestRequestOfAnotherProgram(t *testing.T) {
 	m := Message{CorrelationID: "own"}
-	if _, limited := m.Deadline(); limited || m.BusinessCorrelationID() != "own" {
-		t.Errorf("got a deadline: %t, and the correlation id %q", limited, m.BusinessCorrelationID())
+	if !m.Deadline().IsZero() || m.BusinessCorrelationID() != "own" {
+		t.Errorf("got a deadline: %s, and the correlation id %q", m.Deadline(), m.BusinessCorrelationID())
 	}
 	m.Headers = Headers{"hopgate-deadline": "soon"}
-	if got, limited := m.Deadline(); limited {
+	if got := m.Deadline(); !got.IsZero() {
 		t.Errorf("a word was read as the deadline %s", got)
 	}
 }
