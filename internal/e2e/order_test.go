@@ -115,7 +115,7 @@ func TestWaitingKeyHoldsUpNoOtherAndKeepsItsAttempts(t *testing.T) {
 }
 
 func TestOneOrderedKeyWaitsOutAnOutage(t *testing.T) {
-	onBoth(t, func(t *testing.T, w *world) {
+	onBoth(t, func(_ *testing.T, w *world) {
 		w.hook.answer(http.StatusBadGateway)
 		g := w.start(with("order_by: body.key") + "policies: {in-process: {tiers: [10ms], max_attempts: 2}}")
 		id := g.publish("order.created", `{"key":"a"}`)
