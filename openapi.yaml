@@ -8,6 +8,8 @@ info:
 
     Every error is an RFC 9457 problem document. Its `code` is stable, and its `detail`
     names the cause and the remedy.
+tags:
+  - {name: admin, description: "Served on `admin.listen`. All other routes are on `server.listen`."}
 paths:
   /publish/{message}:
     post:
@@ -184,13 +186,201 @@ paths:
           description: The contract.
           content:
             application/yaml: {schema: {type: object}}
+  /api/status:
+    get:
+      operationId: status
+      tags: [admin]
+      summary: This replica's state, and its queues' depths
+      security: [{adminToken: []}, {}]
+      responses:
+        "200":
+          description: The report.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Report"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/topology:
+    get:
+      operationId: topology
+      tags: [admin]
+      summary: RabbitMQ definitions for the running routes
+      security: [{adminToken: []}, {}]
+      responses:
+        "200":
+          description: Exchanges, queues and bindings.
+          content:
+            application/json:
+              schema: {type: object, required: [exchanges, queues, bindings]}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/messages/{message}/explain:
+    post:
+      operationId: explain
+      tags: [admin]
+      summary: Where an event would go
+      description: The body and headers are those of a publish. Without a body, the answer is about any event.
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/message"
+      responses:
+        "200":
+          description: A dry run. Nothing was sent.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Explanation"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/subscriptions/{subscription}/pause:
+    post:
+      operationId: pause
+      tags: [admin]
+      summary: Pause a subscription on this replica
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+      responses:
+        "200":
+          description: It takes no more messages.
+          content:
+            application/json:
+              schema: {type: object, required: [paused], properties: {paused: {type: boolean}}}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/subscriptions/{subscription}/resume:
+    post:
+      operationId: resume
+      tags: [admin]
+      summary: Resume a subscription on this replica
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+      responses:
+        "200":
+          description: It takes messages again.
+          content:
+            application/json:
+              schema: {type: object, required: [paused], properties: {paused: {type: boolean}}}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/subscriptions/{subscription}/dead-letters:
+    get:
+      operationId: listDeadLetters
+      tags: [admin]
+      summary: Count, group and list dead letters
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/cause"
+        - $ref: "#/components/parameters/code"
+        - $ref: "#/components/parameters/since"
+        - {name: limit, in: query, description: How many to list. All are counted., schema: {type: integer, minimum: 0, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: Looking removes none.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Listing"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/subscriptions/{subscription}/dead-letters/show:
+    get:
+      operationId: showDeadLetter
+      tags: [admin]
+      summary: Show the first selected dead letter
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/cause"
+        - $ref: "#/components/parameters/code"
+        - $ref: "#/components/parameters/since"
+        - {name: decrypt, in: query, description: Adds the body. This is logged., schema: {type: boolean}}
+      responses:
+        "200":
+          description: The dead letter.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Detail"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/subscriptions/{subscription}/dead-letters/replay:
+    post:
+      operationId: replayDeadLetters
+      tags: [admin]
+      summary: Send dead letters to their subscription again
+      description: Hanging up stops it, and loses none.
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Change"}
+      responses:
+        "200":
+          description: How many were replayed.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Progress"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/subscriptions/{subscription}/dead-letters/purge:
+    post:
+      operationId: purgeDeadLetters
+      tags: [admin]
+      summary: Delete dead letters for good
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Change"}
+      responses:
+        "200":
+          description: How many were deleted.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Progress"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [admin]
+      summary: Metrics for Prometheus
+      responses:
+        "200":
+          description: They need no token.
+          content:
+            text/plain: {schema: {type: string}}
+  /:
+    get:
+      operationId: console
+      tags: [admin]
+      summary: The console, which asks for the token if there is one
+      responses:
+        "200":
+          description: A page without data.
+          content:
+            text/html: {}
+        default: {$ref: "#/components/responses/AdminProblem"}
 components:
   securitySchemes:
     token:
       type: http
       scheme: bearer
       description: A client's token. Needed whenever the routes file has `clients`.
+    adminToken:
+      type: http
+      scheme: bearer
+      description: Needed whenever the routes file has `admin.token`.
   parameters:
+    subscription:
+      {name: subscription, in: path, required: true, description: A name under `subscriptions`., schema: {type: string}}
+    id:
+      {name: id, in: query, description: Only these messages., schema: {type: array, items: {type: string}}}
+    cause:
+      {name: cause, in: query, description: Only this cause., schema: {type: string}}
+    code:
+      {name: code, in: query, description: Only this error code., schema: {type: string}}
+    since:
+      {name: since, in: query, description: "Only those that failed since `90m` ago, or since an RFC 3339 time.", schema: {type: string}}
     message:
       {name: message, in: path, required: true, description: A name under `messages`., schema: {type: string, pattern: "^[A-Za-z0-9._-]+$"}}
     traceparent:
@@ -239,6 +429,142 @@ components:
                 properties:
                   id: {type: string, format: uuid}
                   error: {$ref: "#/components/schemas/Problem"}
+    Counts:
+      type: object
+      description: Counted since the replica started. The names are those of the metrics' outcomes and causes.
+      additionalProperties: {type: integer}
+    Report:
+      type: object
+      required: [service, broker, routes, messages, subscriptions]
+      properties:
+        service: {type: string}
+        not_ready: {type: string, description: "Why the replica is not ready, if it is not."}
+        broker:
+          type: object
+          required: [connected, blocked, blocks, recoveries]
+          properties: {connected: {type: boolean}, blocked: {type: boolean}, blocks: {type: integer}, recoveries: {type: integer}}
+        routes:
+          type: object
+          required: [loaded_at, reloads, refusals]
+          properties:
+            loaded_at: {type: string, format: date-time}
+            error: {type: string, description: Why the saved routes are not the running ones.}
+            reloads: {type: integer}
+            refusals: {type: integer}
+        messages:
+          type: array
+          items:
+            type: object
+            required: [name, counts]
+            properties: {name: {type: string}, counts: {$ref: "#/components/schemas/Counts"}}
+        subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
+    Subscription:
+      type: object
+      required: [name, queue, messages, state, held, in_flight, counts]
+      properties:
+        name: {type: string}
+        queue: {type: string}
+        messages: {type: array, items: {type: string}}
+        forward: {type: string}
+        broadcast: {type: boolean}
+        state: {type: string, enum: [running, failing, endpoint_down, paused, no_consumer]}
+        held: {type: integer, description: Deliveries that this replica has not settled.}
+        in_flight: {type: integer, description: Webhook calls under way.}
+        last_failure:
+          type: object
+          required: [code, at]
+          properties:
+            code: {type: string}
+            at: {type: string, format: date-time}
+            since: {type: string, format: date-time, description: When the failures began. Absent once a call has succeeded.}
+        counts: {$ref: "#/components/schemas/Counts"}
+        depth:
+          type: object
+          description: What waits on the broker, without what replicas hold. Absent if the broker did not say.
+          required: [backlog, in_retry, dead, consumers]
+          properties: {backlog: {type: integer}, in_retry: {type: integer}, dead: {type: integer}, consumers: {type: integer}}
+    Explanation:
+      type: object
+      required: [message, encryption, exchange, routing_key, mandatory, subscriptions]
+      properties:
+        message: {type: string}
+        encryption: {type: string}
+        exchange: {type: string}
+        routing_key: {type: string}
+        mandatory: {type: boolean}
+        subscriptions:
+          type: array
+          items:
+            type: object
+            required: [name, queue, verdict, policy, retry, waits]
+            properties:
+              name: {type: string}
+              queue: {type: string}
+              verdict: {type: string, example: delivers}
+              policy: {type: string}
+              retry: {type: string, enum: [broker, in_process]}
+              waits: {type: array, items: {type: string}}
+    Letter:
+      type: object
+      description: Any text here may be another program's.
+      required: [id, type, exchange, routing_key, cause, code, attempts, size]
+      properties:
+        id: {type: string}
+        type: {type: string}
+        exchange: {type: string}
+        routing_key: {type: string}
+        cause: {type: string, description: "`BROKER` where the broker put it there with no reason of ours."}
+        code: {type: string}
+        attempts: {type: integer}
+        size: {type: integer}
+        key_id: {type: string}
+        correlation_id: {type: string}
+        trace_id: {type: string}
+        published_at: {type: string, format: date-time}
+        first_failed_at: {type: string, format: date-time}
+        failed_at: {type: string, format: date-time}
+    Detail:
+      allOf:
+        - $ref: "#/components/schemas/Letter"
+        - required: [headers]
+          properties:
+            headers: {type: object, additionalProperties: {type: string}}
+            body: {type: string}
+            body_base64: {type: string, description: In place of a body that is not UTF-8.}
+            undecodable: {type: string, description: Why the body could not be decrypted.}
+    Listing:
+      type: object
+      required: [total, groups, letters]
+      properties:
+        total: {type: integer}
+        groups:
+          type: array
+          description: Up to 200, the largest first.
+          items:
+            type: object
+            required: [cause, code, count]
+            properties: {cause: {type: string}, code: {type: string}, count: {type: integer}, latest: {type: string, format: date-time}}
+        letters: {type: array, items: {$ref: "#/components/schemas/Letter"}}
+    Change:
+      type: object
+      description: Every condition that is given must hold. Without one, `all` must be true.
+      additionalProperties: false
+      properties:
+        ids: {type: array, items: {type: string}}
+        cause: {type: string}
+        code: {type: string}
+        since: {type: string}
+        limit: {type: integer, minimum: 0}
+        all: {type: boolean}
+        dry_run: {type: boolean}
+        rate: {type: number, minimum: 0, description: The most to replay in a second.}
+    Progress:
+      type: object
+      required: [total, scanned, done]
+      properties:
+        total: {type: integer, description: Dead letters at the start.}
+        scanned: {type: integer}
+        done: {type: integer, description: Those that were selected and dealt with.}
     Status:
       type: object
       required: [status]
@@ -265,6 +591,11 @@ components:
               pointer: {type: string, description: A JSON pointer.}
               detail: {type: string}
   responses:
+    AdminProblem:
+      description: "`unauthorized`, `forbidden`, `not_found`, `broker_unavailable`, or a fault in the request."
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
     BadRequest:
       description: The body is not JSON or did not arrive whole, or a header or the query is unfit.
       content:

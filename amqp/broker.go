@@ -6,12 +6,12 @@
 package amqp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,11 +26,16 @@ import (
 type Broker struct {
 	config  *config.Broker
 	service string
-	plan    topology.Plan
 	log     *slog.Logger
 	repairs chan struct{}
 	state   atomic.Pointer[state]
 	started bool // the topology has been in place once; Run's own
+
+	declaring sync.Mutex // held to change the topology, the state or these two
+	plan      topology.Plan
+	untrimmed []topology.Plan
+
+	sessions, blocks atomic.Int64
 }
 
 // state is what Run has to offer at one moment. It is never changed, only replaced.
@@ -60,6 +65,7 @@ func (b *Broker) Run(ctx context.Context) error {
 		s, err := b.connect(ctx, node)
 		if err == nil {
 			b.log.Info("connected to the broker", "node", node.String(), "version", s.version())
+			b.sessions.Add(1)
 			connected := time.Now()
 			err = b.maintain(s)
 			s.close()
@@ -67,7 +73,9 @@ func (b *Broker) Run(ctx context.Context) error {
 				failures = 0
 			}
 		}
+		b.declaring.Lock()
 		b.state.Store(&state{layout: layout{fault: fmt.Errorf("no connection to %s: %w", node, err)}})
+		b.declaring.Unlock()
 		if isMismatch(err) {
 			return err
 		}
@@ -85,14 +93,10 @@ func (b *Broker) Run(ctx context.Context) error {
 func (b *Broker) maintain(s *session) error {
 	for failures := 0; ; {
 		before, began := b.state.Load(), time.Now()
-		layout := s.apply(b.plan, b.config.Topology, b.hold)
-		if s.ctx.Err() != nil {
-			return context.Cause(s.ctx)
+		layout, err := b.declare(s)
+		if err != nil {
+			return err
 		}
-		if isMismatch(layout.fault) && !b.started {
-			return layout.fault
-		}
-		b.state.Store(&state{session: s, layout: layout})
 		// A large topology is checked less often, to keep that to a hundredth of the time.
 		nextCheck := max(3*b.config.Heartbeat, min(100*time.Since(began), 10*time.Minute))
 
@@ -113,6 +117,22 @@ func (b *Broker) maintain(s *session) error {
 			return context.Cause(s.ctx)
 		}
 	}
+}
+
+// declare puts the whole plan in place. It fails only for what must end the session.
+func (b *Broker) declare(s *session) (layout, error) {
+	b.declaring.Lock()
+	defer b.declaring.Unlock()
+	next := &state{session: s, layout: s.apply(b.plan, b.config.Topology, b.state.Load().layout, b.hold)}
+	if s.ctx.Err() != nil {
+		return layout{}, context.Cause(s.ctx)
+	}
+	if isMismatch(next.fault) && !b.started {
+		return layout{}, next.fault
+	}
+	b.state.Store(next)
+	b.trim(next)
+	return next.layout, nil
 }
 
 // hold stops publishing to exchanges until the next layout is stored.
@@ -177,13 +197,12 @@ func forAll(batch []*wire.Message, verdict error) []error {
 }
 
 // Consume implements [bridge.Broker].
-func (b *Broker) Consume(queue string, prefetch int) (bridge.Consumer, error) {
-	now := b.state.Load()
-	s := now.session
+func (b *Broker) Consume(queue topology.Queue, prefetch int) (bridge.Consumer, error) {
+	s := b.state.Load().session
 	if s == nil || s.ctx.Err() != nil {
 		return nil, bridge.ErrUnavailable
 	}
-	c, err := s.consume(cmp.Or(now.queues[queue], queue), prefetch)
+	c, err := s.consume(s.nameOf(queue), prefetch)
 	if err != nil {
 		if isNotFound(err) {
 			b.Repair()

@@ -54,13 +54,17 @@ func (c *consumer) Next(ctx context.Context) (bridge.Delivery, error) {
 	case delivery, ok := <-c.deliveries:
 		switch {
 		case ok:
-			return bridge.Delivery{Message: fromAMQP(&delivery), Tag: delivery.DeliveryTag}, nil
+			return delivered(&delivery), nil
 		case c.channel.IsClosed():
 			return bridge.Delivery{}, closeReason(<-c.closed)
 		default:
 			return bridge.Delivery{}, errors.New("the broker cancelled the consumer, as it does when the queue is deleted")
 		}
 	}
+}
+
+func delivered(d *amqp091.Delivery) bridge.Delivery {
+	return bridge.Delivery{Message: fromAMQP(d), Tag: d.DeliveryTag, Redelivered: d.Redelivered}
 }
 
 func (c *consumer) Ack(tag uint64) error {

@@ -16,6 +16,7 @@ import (
 type declarer struct {
 	conn    *connection
 	passive bool
+	compare bool // if passive, declare what exists again, where allowed, to learn of a mismatch
 	channel *amqp091.Channel
 }
 
@@ -30,7 +31,7 @@ func (d *declarer) on(kind, name string, call func(*amqp091.Channel) error) (err
 	case err == nil:
 		return nil
 	case d.passive && isNotFound(err):
-		return fmt.Errorf("%s %q is missing; create it, or set broker.topology to declare", kind, name)
+		return fmt.Errorf("%s %q is missing; run \"gateway topology apply\", or import what \"gateway topology export\" prints", kind, name)
 	}
 	if match := inequivalent.FindStringSubmatch(reasonOf(err)); match != nil {
 		return &mismatchError{kind: kind, name: name, argument: match[1], wanted: plainValue(match[2]), current: plainValue(match[3])}
@@ -51,29 +52,42 @@ func (d *declarer) findExchange(name string) error {
 }
 
 func (d *declarer) exchange(e topology.Exchange) error {
-	if d.passive {
-		return d.findExchange(e.Name)
-	}
-	return d.on("exchange", e.Name, func(ch *amqp091.Channel) error {
+	return d.ensure("exchange", e.Name, d.findExchange, func(ch *amqp091.Channel) error {
 		return ch.ExchangeDeclare(e.Name, string(e.Type), true, false, false, false, nil)
 	})
 }
 
+func (d *declarer) inspect(name string) (state amqp091.Queue, err error) {
+	err = d.on("queue", name, func(ch *amqp091.Channel) error {
+		state, err = ch.QueueDeclarePassive(name, true, false, false, false, nil)
+		return err
+	})
+	return state, err
+}
+
 func (d *declarer) findQueue(name string) error {
-	return d.on("queue", name, func(ch *amqp091.Channel) error {
-		_, err := ch.QueueDeclarePassive(name, true, false, false, false, nil)
+	_, err := d.inspect(name)
+	return err
+}
+
+func (d *declarer) queue(q topology.Queue) error {
+	return d.ensure("queue", q.Name, d.findQueue, func(ch *amqp091.Channel) error {
+		_, err := ch.QueueDeclare(q.Name, !q.Exclusive, false, q.Exclusive, false, q.Arguments())
 		return err
 	})
 }
 
-func (d *declarer) queue(q topology.Queue) error {
-	if d.passive {
-		return d.findQueue(q.Name)
+func (d *declarer) ensure(kind, name string, find func(string) error, declare func(*amqp091.Channel) error) error {
+	if !d.passive {
+		return d.on(kind, name, declare)
 	}
-	return d.on("queue", q.Name, func(ch *amqp091.Channel) error {
-		_, err := ch.QueueDeclare(q.Name, !q.Exclusive, false, q.Exclusive, false, q.Arguments())
+	if err := find(name); err != nil || !d.compare {
 		return err
-	})
+	}
+	if err := d.on(kind, name, declare); isMismatch(err) {
+		return err
+	}
+	return nil
 }
 
 // bind cannot verify: AMQP has no way to ask about a binding.

@@ -23,6 +23,7 @@ type session struct {
 	end context.CancelCauseFunc
 
 	name       string // random, since the broker may still hold the last session's exclusive queues
+	visiting   bool   // for a command, and not to serve
 	publishing *connection
 	consuming  *connection
 	pool       *pool
@@ -69,6 +70,7 @@ func (s *session) watch(b *Broker, alarms <-chan amqp091.Blocking) error {
 				alarms = nil
 			case alarm.Active:
 				s.alarm.Store(&alarm.Reason)
+				b.blocks.Add(1)
 				b.log.Warn("the broker blocks publishers", "reason", alarm.Reason)
 			default:
 				s.alarm.Store(nil)

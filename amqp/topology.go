@@ -16,8 +16,6 @@ type layout struct {
 	held []string
 	// tiers gives the exchange that stands for each [topology.Subscription.ExactTier].
 	tiers map[string]string
-	// queues gives the session's own name for each broadcast queue.
-	queues map[string]string
 }
 
 func (l *layout) resolve(exchange string) string { return cmp.Or(l.tiers[exchange], exchange) }
@@ -25,10 +23,10 @@ func (l *layout) resolve(exchange string) string { return cmp.Or(l.tiers[exchang
 // apply declares or verifies a plan. It goes on past a failure, so that one broken
 // queue stops only what depends on it. It calls hold before it creates an
 // exchange or a queue, which has no bindings at first.
-func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(exchanges ...string)) layout {
-	d := &declarer{conn: s.consuming, passive: mode == config.Verify}
+func (s *session) apply(plan topology.Plan, mode config.TopologyMode, before layout, hold func(exchanges ...string)) layout {
+	d := &declarer{conn: s.consuming, passive: mode == config.Verify, compare: s.visiting}
 	defer d.close()
-	result := layout{tiers: map[string]string{}, queues: map[string]string{}}
+	result := layout{tiers: map[string]string{}}
 
 	for _, exchange := range plan.Exchanges {
 		if d.findExchange(exchange.Name) != nil {
@@ -38,9 +36,9 @@ func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(
 	}
 	for _, sub := range plan.Subscriptions {
 		main := sub.Main()
-		if sub.Broadcast {
-			main.Name += "." + s.name
-			result.queues[sub.Queue] = main.Name
+		if main.Name = s.nameOf(main); main.Exclusive && s.visiting {
+			result.note(d.fedQueue(sub.DeadLetters()))
+			continue
 		}
 		if d.findQueue(main.Name) != nil {
 			hold(sub.Sources()...)
@@ -53,13 +51,23 @@ func (s *session) apply(plan topology.Plan, mode config.TopologyMode, hold func(
 		result.note(d.fedQueue(sub.DeadLetters()))
 		var tiers []string
 		for i := range sub.Tiers {
-			tier, err := d.tier(sub, i)
-			result.note(err)
-			tiers, result.tiers[sub.ExactTier(i).Inlet] = append(tiers, tier.Inlet), tier.Inlet
+			tier, err := d.tier(sub, i, &before)
+			if result.note(err); err == nil {
+				result.tiers[sub.ExactTier(i).Inlet] = tier.Inlet
+			}
+			tiers = append(tiers, tier.Inlet)
 		}
 		result.note(d.inlet(main), tiers...) // the way back from the tiers
 	}
 	return result
+}
+
+// nameOf gives an exclusive queue the session's own name.
+func (s *session) nameOf(q topology.Queue) string {
+	if q.Exclusive {
+		return q.Name + "." + s.name
+	}
+	return q.Name
 }
 
 // note records a failure, if there is one, and the exchanges that it makes unsafe.
@@ -99,10 +107,10 @@ func (d *declarer) inlet(q topology.Queue) error {
 }
 
 // tier returns the queue that serves as a subscription's i-th tier.
-func (d *declarer) tier(sub topology.Subscription, i int) (topology.Queue, error) {
+func (d *declarer) tier(sub topology.Subscription, i int, before *layout) (topology.Queue, error) {
 	plain, exact := sub.Tier(i), sub.ExactTier(i)
 	// Verifying cannot see a delay, so it prefers the name that states one.
-	if d.passive && d.fedQueue(exact) == nil {
+	if d.passive && !d.compare && before.tiers[exact.Inlet] != plain.Inlet && d.fedQueue(exact) == nil {
 		return exact, nil
 	}
 	err := d.fedQueue(plain)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/webhook"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/policies"
@@ -20,14 +21,14 @@ func (s *shift) answer(ctx context.Context, j *job) verdict {
 	if j.fault != nil {
 		return s.replyFailure(ctx, j, http.StatusBadRequest, deadLetter(j.fault.cause, j.fault.code))
 	}
-	if _, wanted := s.filter(j.in); !wanted {
+	if _, wanted := applyFilter(s.Filter, j.in); !wanted {
 		return s.replyFailure(ctx, j, http.StatusUnprocessableEntity, deadLetter(wire.HandlerException, "FILTER"))
 	}
 	deadline := cmp.Or(j.Deadline(), j.in.envelope.Expiration(), time.Now().Add(2*maxHold))
 	response, called := s.callBefore(ctx, j, deadline)
 	switch {
 	case !time.Now().Before(deadline):
-		return skip("expired")
+		return skip(status.Expired)
 	case !called:
 		return handBack
 	case !succeeded(response.Status):
@@ -73,21 +74,21 @@ func fitsReply(message *config.Message, body []byte) bool {
 }
 
 // replyFailure sends a status and a reason, and nothing of the response.
-func (s *shift) replyFailure(ctx context.Context, j *job, status int, why verdict) verdict {
+func (s *shift) replyFailure(ctx context.Context, j *job, httpStatus int, why verdict) verdict {
 	failure := s.failure(ctx, j, why)
-	reply := s.blankReply(j, status, nil)
+	reply := s.blankReply(j, httpStatus, nil)
 	reply.Headers[wire.HeaderFailureReason] = failure.String()
 	if j.in != nil && j.in.message.Format == config.Envelope {
 		reply.Type, reply.Body = wire.RPCFault, wire.RPCFaultBody(failure, time.Now())
 	}
 	s.sendReply(ctx, j, reply)
 	s.log.Info("replied with a failure", "id", j.ID, "code", why.code)
-	refused := skip("refused")
+	refused := skip(status.Refused)
 	refused.code = why.code
 	return refused
 }
 
-func (s *shift) blankReply(j *job, status int, body []byte) *wire.Message {
+func (s *shift) blankReply(j *job, httpStatus int, body []byte) *wire.Message {
 	reply := &wire.Message{
 		RoutingKey:  j.ReplyTo,
 		Optional:    true,
@@ -98,7 +99,7 @@ func (s *shift) blankReply(j *job, status int, body []byte) *wire.Message {
 		Headers:     wire.Headers{},
 		Body:        body,
 	}
-	reply.SetStatus(status)
+	reply.SetStatus(httpStatus)
 	return reply
 }
 

@@ -1,5 +1,4 @@
-// Package bridge holds the gateway's two flows, each of which reads top to
-// bottom in one function:
+// Package bridge holds the gateway's two flows, each of which reads top to bottom:
 //
 //	in:  validate, address, encrypt, publish, confirm                  [Bridge.Publish]
 //	out: decrypt, cap attempts, filter, dedup, call, decide, settle    shift.handle
@@ -8,64 +7,57 @@
 package bridge
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"sync"
-	"time"
+	"sync/atomic"
 
+	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/dedup"
 )
 
-// Bridge runs both flows for one routes file.
+// Bridge runs both flows.
 type Bridge struct {
-	routes        *config.Routes
-	broker        Broker
-	store         dedup.Store // nil for none
-	log           *slog.Logger
-	tracer        trace.Tracer
-	byType        map[string]*config.Message
-	subscriptions []*subscription
-	publishing    lanes // by message id
+	routes *config.Routes // the first ones, for the keys that no reload changes
+	broker Broker
+	store  dedup.Store
+	log    *slog.Logger
+	tracer trace.Tracer
+	meters
+
+	publishing lanes // by message id
+
+	changing sync.Mutex // held to replace the roster
+	roster   atomic.Pointer[roster]
+	changed  chan struct{}
+}
+
+// Parts are what a bridge works with.
+type Parts struct {
+	Broker Broker
+	Store  dedup.Store // nil for none
+	Log    *slog.Logger
+	Traces trace.TracerProvider
+	Meter  metric.Meter
 }
 
 // New returns a bridge that can publish at once, and delivers once [Bridge.Deliver] runs.
-func New(routes *config.Routes, broker Broker, store dedup.Store, log *slog.Logger, traces trace.TracerProvider) *Bridge {
+func New(routes *config.Routes, parts Parts) *Bridge {
 	b := &Bridge{
-		routes: routes,
-		broker: broker,
-		store:  store,
-		log:    log,
-		tracer: traces.Tracer("github.com/hopgate/hopgate/bridge"),
-		byType: map[string]*config.Message{},
+		routes:  routes,
+		broker:  parts.Broker,
+		store:   parts.Store,
+		log:     parts.Log,
+		tracer:  parts.Traces.Tracer("github.com/hopgate/hopgate/bridge"),
+		changed: make(chan struct{}, 1),
 	}
-	for _, message := range routes.Messages {
-		b.byType[string(message.Type)] = message
-		if fault := message.Fault; fault != nil && fault.Type != "" {
-			b.byType[string(fault.Type)] = fault
-		}
-	}
-	for _, sub := range config.Sorted(routes.Subscriptions) {
-		b.subscriptions = append(b.subscriptions, newSubscription(b, sub))
-	}
+	b.meters.start(parts.Meter)
+	b.roster.Store(&roster{})
+	b.Swap(routes)
 	return b
-}
-
-// Deliver runs the subscriptions until ctx ends. Webhook calls under way then
-// get server.drain to finish, and everything else goes back to its queue.
-func (b *Bridge) Deliver(ctx context.Context) {
-	work, abort := context.WithCancel(context.WithoutCancel(ctx))
-	defer abort()
-	var running sync.WaitGroup
-	for _, sub := range b.subscriptions {
-		running.Go(func() { sub.run(ctx, work) })
-	}
-	<-ctx.Done()
-	defer time.AfterFunc(b.routes.Server.Drain, abort).Stop()
-	running.Wait()
 }
 
 // Ready returns why messages cannot flow both ways, or nil. A failing webhook is no such reason.
@@ -73,8 +65,8 @@ func (b *Bridge) Ready() error {
 	if err := b.broker.Ready(); err != nil {
 		return err
 	}
-	for _, sub := range b.subscriptions {
-		if !sub.Paused && !sub.consuming.Load() {
+	for _, sub := range b.roster.Load().subscriptions {
+		if !sub.paused && !sub.consuming.Load() {
 			return fmt.Errorf("subscription %s has no consumer yet", sub.Name)
 		}
 		if sub.unplaced.Load() > 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/hopgate/hopgate/internal/topology"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -25,7 +26,7 @@ type Broker interface {
 
 	// Consume starts to receive from a queue, with at most prefetch deliveries
 	// unacknowledged.
-	Consume(queue string, prefetch int) (Consumer, error)
+	Consume(queue topology.Queue, prefetch int) (Consumer, error)
 
 	// Repair asks for the topology to be put in order soon. It does not wait.
 	Repair()
@@ -50,7 +51,8 @@ type Consumer interface {
 // Delivery is a message that its queue keeps until it is acknowledged.
 type Delivery struct {
 	wire.Message
-	Tag uint64
+	Tag         uint64
+	Redelivered bool
 }
 
 // The verdicts on a publish that did not succeed.

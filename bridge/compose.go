@@ -11,6 +11,7 @@ import (
 	"github.com/hopgate/hopgate/internal/frame"
 	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -29,6 +30,7 @@ func (b *Bridge) composeAll(post Post) ([]*draft, error) {
 	for i, event := range post.Events {
 		var err error
 		if drafts[i], err = b.compose(post, event); err != nil {
+			b.of(post.Message).tally.Add(status.Invalid)
 			return nil, locate(err, event.Place)
 		}
 	}

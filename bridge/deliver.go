@@ -9,6 +9,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/filter"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/webhook"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/policies"
@@ -16,6 +17,7 @@ import (
 
 // handle takes one delivery to its end. Only then may the next one with its key begin.
 func (s *shift) handle(ctx context.Context, j *job) {
+	defer s.held.Add(-1)
 	defer time.AfterFunc(maxHold, s.end).Stop()
 	ctx, span := s.startReceive(ctx, &j.Message)
 	defer span.End()
@@ -39,33 +41,37 @@ func (s *shift) decide(ctx context.Context, j *job) verdict {
 		return s.answer(ctx, j)
 	case j.attempts >= s.Policy.MaxAttempts:
 		return deadLetter(wire.RetriesExhausted, string(wire.RetriesExhausted))
+	case s.isAhead(j) && s.Policy.UsesTiers():
+		return verdict{Decision: policies.Decision{Action: policies.Retry, Wait: s.Policy.Tiers[0]}, code: j.fault.code}
+	case s.isAhead(j):
+		return handBack
 	case j.fault != nil:
 		return deadLetter(j.fault.cause, j.fault.code)
 	}
-	if refusal, wanted := s.filter(j.in); !wanted {
+	if refusal, wanted := applyFilter(s.Filter, j.in); !wanted {
 		return refusal
 	}
 	return s.once(ctx, j, s.deliver)
 }
 
-func (s *subscription) filter(in *opened) (refusal verdict, wanted bool) {
-	if s.Filter == nil {
+func applyFilter(f *filter.Filter, in *opened) (refusal verdict, wanted bool) {
+	if f == nil {
 		return verdict{}, true
 	}
 	_, routingKey := in.Origin()
-	wanted, ok := s.Filter.Evaluate(filter.Input{Message: string(in.message.Name), RoutingKey: routingKey, Header: webhookHeader(in), Body: in.Body})
+	wanted, ok := f.Evaluate(filter.Input{Message: string(in.message.Name), RoutingKey: routingKey, Header: webhookHeader(in), Body: in.Body})
 	if !ok {
 		return deadLetter(wire.HandlerException, "FILTER"), false
 	}
-	return skip("filtered"), wanted
+	return skip(status.Filtered), wanted
 }
 
 // deliver calls the webhook until the policy has a verdict for the broker. Where
 // the gateway itself stands in the way, the message goes back at no cost.
 func (s *shift) deliver(ctx context.Context, j *job) verdict {
 	for backoff.Sleep(s.intake.Done(), time.Until(j.notBefore)) && s.gate.enter(s.intake) {
-		began := time.Now()
-		response := s.call(ctx, j, webhook.Request{Keep: s.forwardLimit()})
+		began, target := time.Now(), s.reader.Load().sub.Forward
+		response := s.call(ctx, j, webhook.Request{Keep: forwardLimit(target)})
 		if response.Failure != "" && ctx.Err() != nil {
 			s.gate.leave()
 			break
@@ -74,15 +80,16 @@ func (s *shift) deliver(ctx context.Context, j *job) verdict {
 		excused := s.gate.weigh(s.evidence(j, began, response.Outcome, decision), time.Now())
 		s.gate.leave()
 		if excused {
+			s.noteFailure(response.Code())
 			continue
 		}
 		j.attempts++
 		switch {
 		case decision.Action == policies.Ack:
-			return s.forward(ctx, j, response)
+			return s.forward(ctx, j, target, response)
 		case decision.Action == policies.Retry && s.Policy.Retry == policies.InProcess:
 			j.notBefore = time.Now().Add(decision.Wait)
-			s.logRetry(j, conclude(decision, response.Outcome))
+			s.noteRetry(j, conclude(decision, response.Outcome))
 		default:
 			return conclude(decision, response.Outcome)
 		}
@@ -94,6 +101,9 @@ func (s *shift) deliver(ctx context.Context, j *job) verdict {
 func (s *shift) call(ctx context.Context, j *job, request webhook.Request) webhook.Response {
 	request.ID, request.Attempt, request.Header, request.Body = j.in.webhookID(), j.attempts+1, webhookHeader(j.in), j.in.Body
 	w3c.Inject(ctx, propagation.HeaderCarrier(request.Header))
+	s.calls.Add(1)
+	defer s.calls.Add(-1)
+	defer s.timeSince(ctx, time.Now())
 	return s.webhook.Call(ctx, request)
 }
 

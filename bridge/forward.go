@@ -15,23 +15,23 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-func (s *subscription) forwardLimit() config.Size {
-	if s.Forward == nil {
+func forwardLimit(target *config.Message) config.Size {
+	if target == nil {
 		return 0
 	}
-	return s.Forward.MaxSize
+	return target.MaxSize
 }
 
 // forward publishes a webhook's response as a new message, if it is to be. The
 // delivery counts as done only once the broker has confirmed that.
-func (s *shift) forward(ctx context.Context, j *job, response webhook.Response) verdict {
-	if s.Forward == nil || len(bytes.TrimSpace(response.Body)) == 0 && len(response.Body) <= int(s.Forward.MaxSize) {
+func (s *shift) forward(ctx context.Context, j *job, target *config.Message, response webhook.Response) verdict {
+	if target == nil || len(bytes.TrimSpace(response.Body)) == 0 && len(response.Body) <= int(target.MaxSize) {
 		return delivered
 	}
 	post := Post{
-		Message: s.Forward,
-		Header:  forwardHeader(ctx, j.in, s.Forward, response.Header),
-		id:      derivedID("forward:", string(j.in.message.Name), j.in.ID, string(s.Name), string(s.Forward.Name)),
+		Message: target,
+		Header:  forwardHeader(ctx, j.in, target, response.Header),
+		id:      derivedID("forward:", string(j.in.message.Name), j.in.ID, string(s.Name), string(target.Name)),
 	}
 	d, err := s.bridge.compose(post, payload.Item{Body: response.Body})
 	if refusal, ok := errors.AsType[*problem.Error](err); ok {
@@ -39,9 +39,9 @@ func (s *shift) forward(ctx context.Context, j *job, response webhook.Response) 
 	}
 	span := s.bridge.startPublish(ctx, post.Header, &d.Message)
 	err = s.place(ctx, &d.Message, func(verdict error) bool {
-		return errors.Is(verdict, ErrRejected) || errors.Is(verdict, ErrUnroutable) && !s.Forward.AlwaysBound
+		return errors.Is(verdict, ErrRejected) || errors.Is(verdict, ErrUnroutable) && !target.AlwaysBound
 	})
-	receipt := judge(s.Forward, d.ID, err)
+	receipt := judge(target, d.ID, err)
 	endPublish(span, receipt)
 	switch {
 	case errors.Is(err, errShiftEnded):
@@ -50,13 +50,13 @@ func (s *shift) forward(ctx context.Context, j *job, response webhook.Response) 
 	case receipt.Failure != nil:
 		return s.cannotForward(j, receipt.Failure)
 	}
-	s.bridge.report(s.Forward, receipt, err)
+	s.bridge.note(target, receipt, err)
 	return delivered
 }
 
 // cannotForward logs only the code, since a detail may name parts of the response.
 func (s *shift) cannotForward(j *job, why *problem.Error) verdict {
-	s.log.Warn("cannot forward the webhook's response", "id", j.ID, "to", s.Forward.Name, "code", why.Code)
+	s.log.Warn("cannot forward the webhook's response", "id", j.ID, "to", s.ForwardName, "code", why.Code)
 	return deadLetter(wire.HandlerException, "FORWARD")
 }
 

@@ -9,6 +9,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/policies"
 )
 
@@ -19,6 +21,7 @@ type gate struct {
 	pause       policies.Pause
 	concurrency int
 	pace        *rate.Limiter // nil for no limit
+	tally       status.Tally
 	log         *slog.Logger
 
 	front   chan struct{} // held by the caller who is next
@@ -37,11 +40,11 @@ type outage struct {
 	probes           int
 }
 
-func newGate(pause policies.Pause, concurrency int, pace *rate.Limiter, log *slog.Logger) *gate {
+func newGate(sub *config.Subscription, tally status.Tally, log *slog.Logger) *gate {
 	return &gate{
-		pause: pause, concurrency: concurrency, pace: pace, log: log,
+		pause: sub.Pause(), concurrency: sub.Concurrency, pace: sub.Rate.Pacer(), tally: tally, log: log,
 		front: make(chan struct{}, 1), changed: make(chan struct{}, 1),
-		limit: concurrency, failing: map[string]bool{},
+		limit: sub.Concurrency, failing: map[string]bool{},
 	}
 }
 
@@ -100,6 +103,12 @@ func (g *gate) leave() {
 	}
 }
 
+func (g *gate) isDown() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.outage != nil
+}
+
 // evidence is what one call says about the endpoint.
 type evidence struct {
 	id        string
@@ -131,6 +140,7 @@ func (g *gate) weigh(e evidence, now time.Time) (excused bool) {
 			return false
 		}
 		g.outage, g.limit = &outage{since: now}, 1
+		g.tally.Add(status.Pauses)
 		g.log.Warn("the endpoint is down; pausing, and probing with one message at a time", "code", e.outcome.Code())
 	}
 	g.outage.nextProbe = now.Add(probeDelay(g.outage.probes, e.outcome.RetryAfter))

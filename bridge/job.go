@@ -7,7 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/field"
+	"github.com/hopgate/hopgate/internal/frame"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -34,12 +37,30 @@ func (s *shift) accept(delivery Delivery) *job {
 	j.attempts = j.Attempts()
 	s.handedBack.restore(j)
 	ensureID(&j.Message)
-	if j.in, j.fault = s.open(&j.Message); j.in != nil && s.Ordered() {
+	if s.held.Add(1); j.Redelivered {
+		s.tally.Add(status.Redeliveries)
+	}
+	j.in, j.fault = s.reader.Load().open(&j.Message)
+	// Without a tier to wait in, it waits here, where it also keeps its place.
+	for !s.Policy.UsesTiers() && s.isAhead(j) && backoff.Sleep(s.intake.Done(), 200*time.Millisecond) {
+		j.in, j.fault = s.reader.Load().open(&j.Message)
+	}
+	if j.in != nil && s.Ordered() {
 		if key := s.orderKey(j.in); key != "" {
 			j.turn = s.keys.join(key)
 		}
 	}
 	return j
+}
+
+// skew is how long replicas may run different routes.
+const skew = 2 * time.Minute
+
+// isAhead reports whether a message may come from a replica with newer routes,
+// and so may open here once these have caught up.
+func (s *subscription) isAhead(j *job) bool {
+	unfamiliar := j.fault == unknownMessage || j.fault != nil && j.fault.code == string(frame.ErrUnknownKID)
+	return unfamiliar && j.ReplyTo == "" && j.AppID == string(s.bridge.routes.Service) && time.Since(j.Timestamp).Abs() < skew
 }
 
 func (s *subscription) orderKey(in *opened) string {
@@ -62,8 +83,8 @@ type handedBack struct {
 
 // identity goes by what the broker has, which may be no id at all.
 type identity struct {
-	id   string
-	body uint64
+	id, replayed string
+	body         uint64
 }
 
 type remembered struct {
@@ -74,7 +95,9 @@ type remembered struct {
 
 var bodySeed = maphash.MakeSeed()
 
-func (j *job) identity() identity { return identity{j.brokerID, maphash.Bytes(bodySeed, j.Body)} }
+func (j *job) identity() identity {
+	return identity{j.brokerID, j.Headers.Get(wire.HeaderReplayedAt), maphash.Bytes(bodySeed, j.Body)}
+}
 
 func (h *handedBack) remember(j *job) {
 	if j.firstFailed.IsZero() {

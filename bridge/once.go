@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/internal/dedup"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/policies"
 )
@@ -16,16 +17,20 @@ func (s *shift) once(ctx context.Context, j *job, deliver func(context.Context, 
 	if !s.Idempotency {
 		return deliver(ctx, j)
 	}
-	in := j.in
+	in, scope := j.in, s.Topology.Queue
+	if s.Topology.Broadcast {
+		scope += ":" + s.replica // no replica may hide a message from another
+	}
 	// Other programs may give one id to several kinds of message.
-	key := s.bridge.storeKey("delivered", s.scope, string(in.message.Name), in.webhookID())
+	key := s.bridge.storeKey("delivered", scope, string(in.message.Name), in.webhookID())
 	turn := s.copies.join(key)
 	defer turn.leave()
 	if !turn.wait(s.intake.Done()) {
 		return handBack
 	}
-	if mark, err := s.bridge.store.Get(ctx, key); err == nil && isCopy(mark, in.Timestamp, s.bridge.routes.Dedup.Window) {
-		return skip("duplicate")
+	replayed := in.Headers[wire.HeaderReplayedAt] != nil // an operator has asked for this call
+	if mark, err := s.bridge.store.Get(ctx, key); err == nil && !replayed && isCopy(mark, in.Timestamp, s.bridge.routes.Dedup.Window) {
+		return skip(status.Duplicate)
 	}
 	v := deliver(ctx, j)
 	mark := dedup.Entry{Key: key, Value: strconv.FormatInt(in.Timestamp.Unix(), 10)}

@@ -3,12 +3,19 @@ package bridge
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/wire"
 )
+
+// reader knows a subscription's messages, and their keys, in one version of the routes.
+type reader struct {
+	routes *config.Routes
+	sub    *config.Subscription
+}
 
 // opened is a message that has been recognised, decrypted and unwrapped. It is
 // never published: copies are made of the delivery.
@@ -29,13 +36,23 @@ var (
 	invalidJSON    = &openFault{wire.DeserializeFailure, "INVALID_JSON"}
 )
 
-// open recognises and decrypts a message. Its configuration, never its bytes,
-// says whether it is a frame, so plaintext cannot pass for an encrypted message.
-func (s *subscription) open(m *wire.Message) (*opened, *openFault) {
-	in := &opened{Message: *m, message: s.identify(m)}
+// Decrypt returns the plaintext of a subscription's message, whatever it holds.
+// Its error is a dead letter's error code.
+func Decrypt(routes *config.Routes, sub *config.Subscription, m *wire.Message) ([]byte, error) {
+	in, fault := (&reader{routes, sub}).decrypt(m)
+	if fault != nil {
+		return nil, errors.New(fault.code)
+	}
+	return in.Body, nil
+}
+
+// decrypt recognises a message first. Its configuration, never its bytes, says
+// whether it is a frame, so plaintext cannot pass for an encrypted message.
+func (r *reader) decrypt(m *wire.Message) (*opened, *openFault) {
+	in := &opened{Message: *m, message: r.identify(m)}
 	in.CorrelationID = m.BusinessCorrelationID()
 	if in.message == nil {
-		in.message = s.byEnvelope(m)
+		in.message = r.byEnvelope(m)
 	}
 	if in.message == nil {
 		return nil, unknownMessage
@@ -46,26 +63,35 @@ func (s *subscription) open(m *wire.Message) (*opened, *openFault) {
 			return nil, &openFault{wire.DecryptFailure, err.Error()}
 		}
 	}
+	return in, nil
+}
+
+// open returns a message as its webhook is to get it.
+func (r *reader) open(m *wire.Message) (*opened, *openFault) {
+	in, fault := r.decrypt(m)
+	if fault != nil {
+		return nil, fault
+	}
 	if in.message.Content == config.JSON {
 		if in.Body = payload.TrimBOM(in.Body); !json.Valid(in.Body) {
 			return nil, invalidJSON
 		}
 	}
 	if in.message.Format == config.Envelope {
-		return s.unwrap(in)
+		return r.unwrap(in)
 	}
 	return in, nil
 }
 
 // unwrap takes a message out of its envelope, if it is in one. The envelope has
 // the last word on which message it is, among those with the same keys.
-func (s *subscription) unwrap(in *opened) (*opened, *openFault) {
+func (r *reader) unwrap(in *opened) (*opened, *openFault) {
 	envelope, wrapped := wire.ReadEnvelope(in.Body)
 	if !wrapped {
 		return in, nil
 	}
-	if named := s.bridge.byType[envelope.Type()]; named != nil {
-		if !slices.Contains(s.Messages, named) || named.Keyring != in.message.Keyring {
+	if named := r.routes.ByType[envelope.Type()]; named != nil {
+		if !slices.Contains(r.sub.Messages, named) || named.Keyring != in.message.Keyring {
 			return nil, unknownMessage
 		}
 		in.message = named
@@ -75,29 +101,29 @@ func (s *subscription) unwrap(in *opened) (*opened, *openFault) {
 }
 
 // byEnvelope returns the plaintext message that only m's envelope names, or nil.
-func (s *subscription) byEnvelope(m *wire.Message) *config.Message {
+func (r *reader) byEnvelope(m *wire.Message) *config.Message {
 	envelope, _ := wire.ReadEnvelope(payload.TrimBOM(m.Body))
-	named := s.bridge.byType[envelope.Type()]
-	if named == nil || named.Format != config.Envelope || named.Keyring != nil || !slices.Contains(s.Messages, named) {
+	named := r.routes.ByType[envelope.Type()]
+	if named == nil || named.Format != config.Envelope || named.Keyring != nil || !slices.Contains(r.sub.Messages, named) {
 		return nil
 	}
 	return named
 }
 
 // identify returns which of the subscription's messages m is, or nil.
-func (s *subscription) identify(m *wire.Message) *config.Message {
+func (r *reader) identify(m *wire.Message) *config.Message {
 	types := m.Types()
-	if message := cmp.Or(s.bridge.byType[types[0]], s.bridge.byType[types[1]]); message != nil {
-		if !slices.Contains(s.Messages, message) {
+	if message := cmp.Or(r.routes.ByType[types[0]], r.routes.ByType[types[1]]); message != nil {
+		if !slices.Contains(r.sub.Messages, message) {
 			return nil
 		}
 		return message
 	}
-	if message := byAddress(s.Messages, m); message != nil {
+	if message := byAddress(r.sub.Messages, m); message != nil {
 		return message
 	}
-	if types == [2]string{} && len(s.Messages) == 1 {
-		return s.Messages[0]
+	if types == [2]string{} && len(r.sub.Messages) == 1 {
+		return r.sub.Messages[0]
 	}
 	return nil
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -44,7 +46,7 @@ const (
 // After an error, which is a [*problem.Error], none was published.
 func (b *Bridge) Publish(ctx context.Context, post Post) ([]Receipt, error) {
 	drafts, err := b.composeAll(post)
-	if err != nil || len(drafts) == 0 {
+	if len(drafts) == 0 {
 		return nil, err
 	}
 	// A caller that hangs up must not turn a publish under way into an unknown outcome.
@@ -66,22 +68,43 @@ func (b *Bridge) dispatch(ctx context.Context, post Post, drafts []*draft) {
 	for i, d := range drafts {
 		batch[i], d.span = &d.Message, b.startPublish(ctx, post.Header, &d.Message)
 	}
-	publish := b.broker.Publish
-	if !post.Message.Confirm {
-		publish = b.broker.Fire
-	}
-	for i, verdict := range b.send(ctx, publish, batch) {
+	for i, verdict := range b.send(ctx, b.attemptOf(post.Message), batch) {
 		d := drafts[i]
 		if errors.Is(verdict, ErrUnroutable) && post.Message.AlwaysBound {
 			b.broker.Repair() // someone removed the binding
 		}
 		d.receipt = judge(post.Message, d.ID, verdict)
-		b.report(post.Message, d.receipt, verdict)
+		b.note(post.Message, d.receipt, verdict)
 		endPublish(d.span, d.receipt)
 	}
 }
 
-func (b *Bridge) report(message *config.Message, receipt Receipt, verdict error) {
+// attemptOf returns how a message is handed to the broker once.
+func (b *Bridge) attemptOf(message *config.Message) func(context.Context, ...*wire.Message) []error {
+	return func(ctx context.Context, batch ...*wire.Message) []error {
+		gauge := b.of(message)
+		gauge.tally[status.Attempts].Add(int64(len(batch)))
+		if !message.Confirm {
+			return b.broker.Fire(ctx, batch...)
+		}
+		began := time.Now()
+		verdicts := b.broker.Publish(ctx, batch...)
+		if !errors.Is(verdicts[0], ErrUnavailable) && !errors.Is(verdicts[0], ErrBlocked) {
+			gauge.timeSince(ctx, began)
+		}
+		return verdicts
+	}
+}
+
+// note counts and logs what became of an event.
+func (b *Bridge) note(message *config.Message, receipt Receipt, verdict error) {
+	tally, outcome := b.of(message).tally, status.Count(receipt.Fate)
+	if errors.Is(verdict, ErrUnconfirmed) {
+		outcome = status.Unknown
+	}
+	if tally.Add(outcome); errors.Is(verdict, ErrUnroutable) {
+		tally.Add(status.Returns)
+	}
 	switch receipt.Fate {
 	case Failed:
 		b.log.Warn("publish failed", "message", message.Name, "id", receipt.ID, "code", receipt.Failure.Code, "error", verdict)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/dedup"
 	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/status"
 )
 
 // repeatKey says whether, and how, a repeat of an event can be recognised.
@@ -69,8 +70,12 @@ func (b *Bridge) unlessRepeated(ctx context.Context, post Post, drafts []*draft,
 		return nil // the store logs its own failures
 	}
 	fresh, err := answerRepeats(drafts, held)
-	if len(fresh) == 0 {
+	if err != nil {
+		b.of(post.Message).tally.Add(status.Invalid)
 		return err
+	}
+	if b.of(post.Message).tally[status.Repeated].Add(int64(len(drafts) - len(fresh))); len(fresh) == 0 {
+		return nil
 	}
 	dispatch(ctx, post, fresh)
 

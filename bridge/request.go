@@ -10,6 +10,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -26,10 +27,11 @@ func (b *Bridge) Request(ctx context.Context, post Post, wait time.Duration) (Re
 		return Reply{}, problem.New(problem.Forbidden, "this replica could not read the reply; give it the private key of the reply's domain")
 	}
 	post.requestID = newID()
-	d, err := b.compose(post, post.Events[0])
+	drafts, err := b.composeAll(post)
 	if err != nil {
 		return Reply{}, err
 	}
+	d := drafts[0]
 	deadline := time.Now().Add(wait)
 	d.MakeRequest(post.requestID, deadline)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
@@ -47,6 +49,12 @@ func (b *Bridge) Request(ctx context.Context, post Post, wait time.Duration) (Re
 
 func (b *Bridge) await(ctx context.Context, message *config.Message, request *wire.Message, wait time.Duration) (Reply, *problem.Error) {
 	reply, err := b.broker.Request(ctx, request)
+	b.of(message).tally.Add(status.Attempts)
+	if err == nil || errors.Is(err, ErrNoReply) || errors.Is(err, ErrReplyLost) {
+		b.of(message).tally.Add(status.Routed)
+	} else {
+		b.note(message, judge(message, request.ID, err), err)
+	}
 	switch {
 	case errors.Is(err, ErrNoReply):
 		return Reply{}, problem.New(problem.RequestTimeout, "no reply came within %s; check that a responder is running, or raise reply.timeout", wait).About(request.ID)
@@ -70,12 +78,12 @@ func readReply(message *config.Message, m *wire.Message) (Reply, *problem.Error)
 			*m = envelope.Over(m, nil)
 		}
 	}
-	if status := m.Status(); !succeeded(status) {
-		failure := problem.New(problem.RequestFailed, "the responder failed with status %d", status)
+	if got := m.Status(); !succeeded(got) {
+		failure := problem.New(problem.RequestFailed, "the responder failed with status %d", got)
 		if code := m.Failure().Code; code != "" {
 			failure.Detail += fmt.Sprintf(" (%.64s)", code)
 		}
-		failure.ResponderStatus = status
+		failure.ResponderStatus = got
 		return Reply{}, failure
 	}
 	contentType := m.Headers.Get(wire.HeaderContentType)
@@ -85,4 +93,4 @@ func readReply(message *config.Message, m *wire.Message) (Reply, *problem.Error)
 	return Reply{cmp.Or(contentType, m.ContentType, wire.ContentType), m.Body}, nil
 }
 
-func succeeded(status int) bool { return status/100 == 2 }
+func succeeded(httpStatus int) bool { return httpStatus/100 == 2 }

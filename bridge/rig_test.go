@@ -3,7 +3,6 @@ package bridge
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -11,10 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/otel/trace/noop"
-
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/topology"
 	"github.com/hopgate/hopgate/internal/webhook"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/policies"
@@ -37,7 +35,7 @@ type heldDelivery struct {
 	since time.Time
 }
 
-func (q *fakeQueue) Consume(_ string, prefetch int) (Consumer, error) {
+func (q *fakeQueue) Consume(_ topology.Queue, prefetch int) (Consumer, error) {
 	q.unacked, q.room = map[uint64]heldDelivery{}, make(chan struct{}, prefetch)
 	return q, nil
 }
@@ -139,10 +137,10 @@ subscriptions: {hook: {messages: order, url: "http://hooks.invalid", policy: own
 		if s.withoutIDs {
 			m.ID = ""
 		}
-		r.queue.ready = append(r.queue.ready, Delivery{m, uint64(i)})
+		r.queue.ready = append(r.queue.ready, Delivery{Message: m, Tag: uint64(i)})
 	}
-	b := New(routes, &r.queue, nil, slog.New(slog.DiscardHandler), noop.NewTracerProvider())
-	sub := b.subscriptions[0]
+	b := New(routes, quietly(&r.queue))
+	sub := slices.Collect(maps.Values(b.roster.Load().subscriptions))[0]
 	sub.webhook = r
 	ctx, cancel := context.WithTimeout(t.Context(), 24*time.Hour)
 	defer cancel()

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	metricnoop "go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/hopgate/hopgate/internal/config"
@@ -47,7 +48,7 @@ messages: {order: {encryption: orders, `+settings+`}}`, config.Options{StandIns:
 		t.Fatal(err)
 	}
 	broker := &scriptedBroker{verdicts: verdicts}
-	return New(routes, broker, nil, slog.New(slog.DiscardHandler), noop.NewTracerProvider()), broker
+	return New(routes, quietly(broker)), broker
 }
 
 func TestPublishAttempts(t *testing.T) {
@@ -112,4 +113,8 @@ func TestSendRepeatsOnlyWhatMayYetSucceed(t *testing.T) {
 			t.Errorf("sent %s, want abcdbdd", sent)
 		}
 	})
+}
+
+func quietly(broker Broker) Parts {
+	return Parts{Broker: broker, Log: slog.New(slog.DiscardHandler), Traces: noop.NewTracerProvider(), Meter: metricnoop.Meter{}}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/policies"
 )
@@ -14,9 +15,9 @@ import (
 // verdict is what becomes of a delivery, and why.
 type verdict struct {
 	policies.Decision
-	cause   wire.Cause // of a dead letter
-	code    string     // of any failure
-	skipped string     // why a message is acknowledged though no webhook took it
+	cause   wire.Cause   // of a dead letter
+	code    string       // of any failure
+	skipped status.Count // why a message is acknowledged though no webhook took it
 }
 
 var (
@@ -29,7 +30,7 @@ func deadLetter(cause wire.Cause, code string) verdict {
 	return verdict{Decision: policies.Decision{Action: policies.DeadLetter}, cause: cause, code: code}
 }
 
-func skip(why string) verdict { return verdict{Decision: delivered.Decision, skipped: why} }
+func skip(why status.Count) verdict { return verdict{Decision: delivered.Decision, skipped: why} }
 
 // conclude gives its reason to a policy's decision on a failure.
 func conclude(decision policies.Decision, outcome policies.Outcome) verdict {
@@ -51,23 +52,44 @@ func conclude(decision policies.Decision, outcome policies.Outcome) verdict {
 func (s *shift) settle(ctx context.Context, j *job, v verdict) {
 	switch {
 	case v.Action == policies.Ack:
-		s.log.Debug(cmp.Or(v.skipped, "delivered"), "id", j.ID, "attempt", j.attempts)
+		s.noteAck(j, v)
 	case v.Action == policies.Retry && s.place(ctx, j.RetryCopy(s.Topology.ExactTier(v.Tier).Inlet, v.Wait, j.attempts, time.Now()), never) == nil:
-		s.logRetry(j, v)
+		s.noteRetry(j, v)
 	case v.Action == policies.DeadLetter && s.place(ctx, s.deadCopy(ctx, j, v), never) == nil:
-		s.log.Warn("dead-lettered", "id", j.ID, "attempts", j.attempts, "cause", v.cause, "code", v.code)
+		s.noteDeadLetter(j, v)
 		s.announce(ctx, j, v)
 	default:
+		s.tally.Add(status.HandedBack)
 		s.handedBack.remember(j)
 		s.end()
 		return
 	}
 	if err := s.consumer.Ack(j.Tag); err != nil {
+		s.tally.Add(status.AckFailures)
 		s.log.Warn("cannot acknowledge; the message will come again", "id", j.ID, "error", err)
 	}
 }
 
-func (s *shift) logRetry(j *job, v verdict) {
+func (s *shift) noteAck(j *job, v verdict) {
+	outcome := cmp.Or(v.skipped, status.Delivered)
+	if s.tally.Add(outcome); outcome == status.Delivered {
+		s.noteSuccess()
+	} else if v.code != "" {
+		s.noteFailure(v.code)
+	}
+	s.log.Debug(string(outcome), "id", j.ID, "attempt", j.attempts)
+}
+
+func (s *shift) noteDeadLetter(j *job, v verdict) {
+	s.tally.Add(status.DeadLettered)
+	s.tally.Add(status.Count(v.cause))
+	s.noteFailure(v.code)
+	s.log.Warn("dead-lettered", "id", j.ID, "attempts", j.attempts, "cause", v.cause, "code", v.code)
+}
+
+func (s *shift) noteRetry(j *job, v verdict) {
+	s.tally.Add(status.Retried)
+	s.noteFailure(v.code)
 	s.log.Info("will retry", "id", j.ID, "attempt", j.attempts, "code", v.code, "in", v.Wait.Round(time.Millisecond).String())
 }
 
@@ -95,6 +117,7 @@ func (s *shift) place(ctx context.Context, m *wire.Message, final func(verdict e
 		return err
 	}
 	s.log.Warn("cannot place a message; holding its delivery and trying again", "id", m.ID, "exchange", m.Exchange, "error", err)
+	s.tally.Add(status.RepublishFailures)
 	s.unplaced.Add(1)
 	defer s.unplaced.Add(-1)
 	for waits := 0; err != nil && !final(err); waits++ {

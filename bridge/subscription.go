@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"sync"
@@ -14,18 +13,19 @@ import (
 	"github.com/hopgate/hopgate/internal/webhook"
 )
 
-// subscription keeps one consumer on its queue.
+// subscription keeps one consumer on its queue. An edit or a pause replaces it.
 type subscription struct {
+	// A reload may leave its Messages and Forward behind. The reader has the current ones.
 	*config.Subscription
+	*record
+	reader  atomic.Pointer[reader]
 	bridge  *Bridge
 	log     *slog.Logger
 	webhook caller
-	scope   string // of its dedup marks
+	paused  bool
 
-	gate       *gate
-	keys       lanes // by order_by
-	copies     lanes // by dedup mark
-	handedBack handedBack
+	gate *gate
+	keys lanes // by order_by
 
 	consuming atomic.Bool
 	unplaced  atomic.Int32 // deliveries that wait for the broker to take a copy or a forward
@@ -36,34 +36,49 @@ type caller interface {
 	Close()
 }
 
-func newSubscription(b *Bridge, sub *config.Subscription) *subscription {
+func (b *Bridge) newSubscription(sub *config.Subscription, r *record, paused bool) *subscription {
 	log := b.log.With("subscription", sub.Name)
-	s := &subscription{
+	return &subscription{
 		Subscription: sub,
+		record:       r,
 		bridge:       b,
 		log:          log,
 		webhook:      webhook.New(sub, log),
-		scope:        sub.Topology.Queue,
-		gate:         newGate(sub.Pause(), sub.Concurrency, sub.Rate.Pacer(), log),
+		paused:       paused,
+		gate:         newGate(sub, r.tally, log),
 	}
-	if sub.Topology.Broadcast {
-		s.scope += ":" + rand.Text() // no replica may hide a message from another
-	}
-	return s
 }
 
 var consumeBackoff = backoff.Doubling{First: 20 * time.Millisecond, Max: time.Second}
 
-// run consumes until intake ends. Calls under way are cut short only when work ends.
-// It is the one place that starts a consumer, and only once the last has finished.
-func (s *subscription) run(intake, work context.Context) {
+// run consumes until intake ends. Calls under way then get server.drain to finish,
+// and everything else goes back to the queue. It is the one place that starts a
+// consumer, and only once the last has finished.
+func (s *subscription) run(intake context.Context) {
 	defer s.webhook.Close()
-	if s.Paused {
-		s.log.Warn("paused by the routes file; its queue goes on filling")
+	if s.paused {
+		s.log.Warn("paused; its queue goes on filling")
 		return
 	}
-	for waits, reported := 0, ""; ; waits++ {
-		consumer, err := s.bridge.broker.Consume(s.Topology.Queue, s.Prefetch)
+	duty := s.duty.RLocker()
+	if s.Ordered() {
+		duty = &s.duty
+	}
+	duty.Lock()
+	defer duty.Unlock()
+	work, abort := context.WithCancel(context.WithoutCancel(intake))
+	var timer sync.WaitGroup
+	timer.Go(func() {
+		<-intake.Done()
+		backoff.Sleep(work.Done(), s.bridge.routes.Server.Drain)
+		abort()
+	})
+	defer timer.Wait()
+	defer abort()
+
+	for waits, reported := 0, ""; intake.Err() == nil; waits++ {
+		consumer, err := s.bridge.broker.Consume(s.Topology.Main(), s.Prefetch)
+		s.consuming.Store(err == nil)
 		switch {
 		case err == nil:
 			s.consume(intake, work, consumer)
@@ -72,12 +87,7 @@ func (s *subscription) run(intake, work context.Context) {
 			reported = err.Error()
 			s.log.Warn("cannot consume; trying again", "error", err)
 		}
-		if err != nil {
-			s.consuming.Store(false)
-		}
-		if !backoff.Sleep(intake.Done(), consumeBackoff.Delay(waits)) {
-			return
-		}
+		backoff.Sleep(intake.Done(), consumeBackoff.Delay(waits))
 	}
 }
 
@@ -103,7 +113,6 @@ func (s *subscription) consume(intake, work context.Context, consumer Consumer) 
 	shift.intake, shift.end = context.WithCancel(intake)
 	var handlers sync.WaitGroup
 
-	s.consuming.Store(true)
 	delivery, err := consumer.Next(shift.intake)
 	for ; err == nil; delivery, err = consumer.Next(shift.intake) {
 		j := shift.accept(delivery)

@@ -1,4 +1,4 @@
-// Package httpapi is the gateway's HTTP interface for publishers, as
+// Package httpapi is the gateway's HTTP interface, for publishers and for operators, as
 // openapi.yaml describes it.
 package httpapi
 
@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/go-chi/chi/v5"
 
@@ -15,42 +16,47 @@ import (
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-type api struct {
-	routes *config.Routes
+// API is the handler for the publishers' listener.
+type API struct {
+	http.Handler
+	responder
 	bridge *bridge.Bridge
-	guard  *guard
-	log    *slog.Logger
-	router chi.Router
+	guard  atomic.Pointer[guard]
 }
 
 // New returns the handler for the publishers' listener.
-func New(routes *config.Routes, b *bridge.Bridge, log *slog.Logger) http.Handler {
-	a := &api{routes: routes, bridge: b, guard: newGuard(routes), log: log, router: chi.NewRouter()}
-	a.router.Post("/publish/{message}", a.handle(a.publish))
-	a.router.Post("/publish/{message}/batch", a.handle(a.publishBatch))
-	a.router.Post("/request/{message}", a.handle(a.request))
+func New(routes *config.Routes, b *bridge.Bridge, log *slog.Logger) *API {
+	router := chi.NewRouter()
+	a := &API{Handler: router, responder: responder{log}, bridge: b}
+	a.guard.Store(newGuard(routes, &guard{routes: &config.Routes{}}))
+	router.Post("/publish/{message}", a.handle(a.publish))
+	router.Post("/publish/{message}/batch", a.handle(a.publishBatch))
+	router.Post("/request/{message}", a.handle(a.request))
 	for path, h := range map[string]handler{"/healthz": alive, "/readyz": a.ready, "/openapi.yaml": contract} {
-		a.router.Get(path, a.handle(h))
-		a.router.Head(path, a.handle(h))
+		router.Get(path, a.handle(h))
+		router.Head(path, a.handle(h))
 	}
-	a.router.NotFound(a.handle(notFound))
-	a.router.MethodNotAllowed(a.handle(a.wrongMethod))
-	return a.router
+	router.NotFound(a.handle(notFound))
+	router.MethodNotAllowed(a.handle(wrongMethod(router)))
+	return a
 }
 
-type status struct {
+// Swap puts other routes in force. Requests under way finish under the old ones.
+func (a *API) Swap(routes *config.Routes) { a.guard.Store(newGuard(routes, a.guard.Load())) }
+
+type health struct {
 	Status string `json:"status"`
 }
 
 func alive(w http.ResponseWriter, _ *http.Request) error {
-	return respond(w, http.StatusOK, status{"alive"})
+	return respond(w, http.StatusOK, health{"alive"})
 }
 
-func (a *api) ready(w http.ResponseWriter, _ *http.Request) error {
+func (a *API) ready(w http.ResponseWriter, _ *http.Request) error {
 	if err := a.bridge.Ready(); err != nil {
 		return problem.New(problem.NotReady, "%v", err)
 	}
-	return respond(w, http.StatusOK, status{"ready"})
+	return respond(w, http.StatusOK, health{"ready"})
 }
 
 func contract(w http.ResponseWriter, _ *http.Request) error {
@@ -63,11 +69,13 @@ func notFound(http.ResponseWriter, *http.Request) error {
 	return problem.New(problem.NotFound, "there is no such route; POST events to /publish/<message>, and see /openapi.yaml for the rest")
 }
 
-func (a *api) wrongMethod(w http.ResponseWriter, r *http.Request) error {
-	allowed := "GET, HEAD"
-	if a.router.Match(chi.NewRouteContext(), http.MethodPost, r.URL.Path) {
-		allowed = http.MethodPost
+func wrongMethod(router chi.Router) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		allowed := http.MethodGet
+		if router.Match(chi.NewRouteContext(), http.MethodPost, r.URL.Path) {
+			allowed = http.MethodPost
+		}
+		w.Header().Set("Allow", allowed)
+		return problem.New(problem.MethodNotAllowed, "this route takes only %s", allowed)
 	}
-	w.Header().Set("Allow", allowed)
-	return problem.New(problem.MethodNotAllowed, "this route takes only %s", allowed)
 }

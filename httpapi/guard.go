@@ -14,17 +14,21 @@ import (
 
 // guard decides who may publish, and how fast.
 type guard struct {
+	routes *config.Routes
 	// clients is keyed by a token's hash, so that a lookup's timing says nothing of the token.
-	clients   map[[sha256.Size]byte]*config.Client
-	limiters  map[config.Name]*rate.Limiter // nil for a client without a rate
-	anonymous bool
-	origins   http.CrossOriginProtection
+	clients  map[[sha256.Size]byte]*config.Client
+	limiters map[config.Name]*rate.Limiter // nil for a client without a rate
+	origins  http.CrossOriginProtection
 }
 
-func newGuard(routes *config.Routes) *guard {
-	g := &guard{clients: map[[sha256.Size]byte]*config.Client{}, limiters: map[config.Name]*rate.Limiter{}, anonymous: routes.Server.Anonymous}
+// newGuard takes over the limiters of unchanged rates, so that a reload grants no burst.
+func newGuard(routes *config.Routes, before *guard) *guard {
+	g := &guard{clients: map[[sha256.Size]byte]*config.Client{}, limiters: map[config.Name]*rate.Limiter{}, routes: routes}
 	for _, client := range routes.Clients {
 		g.limiters[client.Name] = client.Rate.Limiter()
+		if was := before.routes.Clients[client.Name]; was != nil && was.Rate == client.Rate {
+			g.limiters[client.Name] = before.limiters[client.Name]
+		}
 		for _, token := range client.Tokens {
 			g.clients[sha256.Sum256([]byte(token.Reveal()))] = client
 		}
@@ -37,15 +41,23 @@ func (g *guard) authenticate(r *http.Request) (*config.Client, error) {
 	if len(g.clients) == 0 {
 		return nil, g.refuseWebPages(r)
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return nil, problem.New(problem.Unauthorized, `the request has no token; send "Authorization: Bearer <token>"`)
+	hash, err := bearerHash(r)
+	if err != nil {
+		return nil, err
 	}
-	client := g.clients[sha256.Sum256([]byte(strings.TrimSpace(token)))]
+	client := g.clients[hash]
 	if client == nil {
 		return nil, problem.New(problem.Unauthorized, "the token belongs to no client; check it against clients in the routes file")
 	}
 	return client, nil
+}
+
+func bearerHash(r *http.Request) (hash [sha256.Size]byte, err error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return hash, problem.New(problem.Unauthorized, `the request has no token; send "Authorization: Bearer <token>"`)
+	}
+	return sha256.Sum256([]byte(strings.TrimSpace(token))), nil
 }
 
 // refuseWebPages keeps a page in the operator's browser from publishing, whether
@@ -54,7 +66,7 @@ func (g *guard) refuseWebPages(r *http.Request) error {
 	if g.origins.Check(r) != nil {
 		return problem.New(problem.Forbidden, "a web page may not publish here; call the gateway from a server")
 	}
-	if !g.anonymous && !config.Address(r.Host).IsLoopback() {
+	if !g.routes.Server.Anonymous && !config.Address(r.Host).IsLoopback() {
 		return problem.New(problem.Forbidden, "without a token, the Host must be localhost or a loopback address; behind a proxy, add clients or set server.anonymous")
 	}
 	return nil

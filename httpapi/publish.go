@@ -14,7 +14,7 @@ import (
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
+func (a *API) publish(w http.ResponseWriter, r *http.Request) error {
 	post, err := a.admit(r, "publish")
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func readEvent(w http.ResponseWriter, r *http.Request, message *config.Message) 
 
 const maxBatchSize config.Size = 16 << 20
 
-func (a *api) publishBatch(w http.ResponseWriter, r *http.Request) error {
+func (a *API) publishBatch(w http.ResponseWriter, r *http.Request) error {
 	post, err := a.admit(r, "publish")
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (a *api) publishBatch(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	a.guard.charge(post.Client, len(receipts)-1)
+	a.guard.Load().charge(post.Client, len(receipts)-1)
 
 	status, results := http.StatusAccepted, make([]result, len(receipts))
 	for i, receipt := range receipts {
@@ -85,16 +85,17 @@ func splitterFor(r *http.Request) func([]byte) ([]payload.Item, error) {
 
 // admit returns a post, still without events, that the caller may make. A
 // stranger does not learn which messages exist.
-func (a *api) admit(r *http.Request, route string) (bridge.Post, error) {
-	client, err := a.guard.authenticate(r)
+func (a *API) admit(r *http.Request, route string) (bridge.Post, error) {
+	guard := a.guard.Load()
+	client, err := guard.authenticate(r)
 	if err != nil {
 		return bridge.Post{}, err
 	}
-	name := config.Name(chi.URLParam(r, "message"))
-	post := bridge.Post{Message: a.routes.Messages[name], Header: r.Header}
-	switch {
-	case post.Message == nil:
-		return post, problem.New(problem.UnknownMessage, "there is no message %.200q; check the name, or add it under messages in the routes file", name)
+	post := bridge.Post{Header: r.Header}
+	if post.Message, err = findMessage(guard.routes, r); err != nil {
+		return post, err
+	}
+	switch name := post.Message.Name; {
 	case post.Message.Route() != route:
 		return post, problem.New(problem.UnknownMessage, "this message is not at this route; POST it to /%s/%s", post.Message.Route(), name)
 	case client == nil:
@@ -103,7 +104,15 @@ func (a *api) admit(r *http.Request, route string) (bridge.Post, error) {
 		return post, problem.New(problem.Forbidden, "client %s may not publish %s; add it to that client's publish list", client.Name, name)
 	}
 	post.Client = client.Name
-	return post, a.guard.throttle(client.Name)
+	return post, guard.throttle(client.Name)
+}
+
+func findMessage(routes *config.Routes, r *http.Request) (*config.Message, error) {
+	name := config.Name(chi.URLParam(r, "message"))
+	if message := routes.Messages[name]; message != nil {
+		return message, nil
+	}
+	return nil, problem.New(problem.UnknownMessage, "there is no message %.200q; check the name, or add it under messages in the routes file", name)
 }
 
 // result is a receipt as the caller sees it.
@@ -113,7 +122,7 @@ type result struct {
 	Error  *document `json:"error,omitempty"`
 }
 
-func (a *api) result(receipt bridge.Receipt) result {
+func (a *API) result(receipt bridge.Receipt) result {
 	switch receipt.Fate {
 	case bridge.Routed, bridge.Unrouted:
 		return result{ID: receipt.ID, Routed: new(receipt.Fate == bridge.Routed)}

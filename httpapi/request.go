@@ -7,7 +7,7 @@ import (
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-func (a *api) request(w http.ResponseWriter, r *http.Request) error {
+func (a *API) request(w http.ResponseWriter, r *http.Request) error {
 	post, err := a.admit(r, "request")
 	if err != nil {
 		return err

@@ -3,13 +3,14 @@ package httpapi
 import (
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net/http"
 	"strconv"
 
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-// handler answers a request, or returns an error for [api.handle] to answer with.
+// handler answers a request, or returns an error for [responder.handle] to answer with.
 type handler func(http.ResponseWriter, *http.Request) error
 
 var statuses = map[problem.Code]int{
@@ -48,8 +49,10 @@ type document struct {
 	*problem.Error
 }
 
+type responder struct{ log *slog.Logger }
+
 // handle is the one place where an error becomes a response.
-func (a *api) handle(h handler) http.HandlerFunc {
+func (a responder) handle(h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		err := h(w, r)
 		if err == nil {
@@ -67,7 +70,7 @@ func (a *api) handle(h handler) http.HandlerFunc {
 	}
 }
 
-func (a *api) document(err error) document {
+func (a responder) document(err error) document {
 	failure, ok := errors.AsType[*problem.Error](err)
 	if !ok {
 		a.log.Error("a request failed", "error", err)
@@ -84,6 +87,7 @@ func respond(w http.ResponseWriter, status int, body any) error {
 
 func write(w http.ResponseWriter, status int, contentType string, body any) {
 	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)

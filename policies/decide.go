@@ -47,11 +47,19 @@ func (p *Policy) tier(attempt int, retryAfter time.Duration) int {
 // UsesTiers reports whether a retry may ever wait on the broker.
 func (p *Policy) UsesTiers() bool { return p.Retry == Broker && p.MaxAttempts > 1 }
 
-// Longest is how long one message's calls and waits can take, Retry-After aside.
+// Waits lists the longest wait before each retry, Retry-After aside.
+func (p *Policy) Waits() (waits []time.Duration) {
+	for attempt := 1; attempt < p.MaxAttempts && len(p.Tiers) > 0; attempt++ {
+		waits = append(waits, p.Tiers[p.tier(attempt, 0)])
+	}
+	return waits
+}
+
+// Longest is how long one message's calls and waits can take, or at least a year.
 func (p *Policy) Longest() time.Duration {
 	total := p.Timeout
-	for attempt := 1; attempt < p.MaxAttempts && len(p.Tiers) > 0 && total < 365*24*time.Hour; attempt++ {
-		total += p.Tiers[p.tier(attempt, 0)] + p.Timeout
+	for _, wait := range p.Waits() {
+		total = min(total+wait+p.Timeout, 365*24*time.Hour)
 	}
 	return total
 }

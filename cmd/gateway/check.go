@@ -46,10 +46,3 @@ func checkCommand() *cobra.Command {
 	}
 	return cmd
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -15,6 +15,7 @@ import (
 	"github.com/hopgate/hopgate"
 	"github.com/hopgate/hopgate/internal/app"
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/keygen"
 	"github.com/hopgate/hopgate/internal/receiver"
 )
 
@@ -23,43 +24,47 @@ func devCommand() *cobra.Command {
 		Use:   "dev",
 		Short: "Try the gateway, with nothing installed",
 		Long: `Run the routes file, or else the built-in example, on a broker in memory.
-Stores are throwaway ones, unset secrets get throwaway values, and deliveries to ` + config.DevReceiver + ` are printed.`,
+Stores and unset secrets are throwaway ones, and deliveries to ` + config.DevReceiver + ` are printed.`,
 		Example: "  gateway dev",
 		Args:    cobra.NoArgs,
 	}
 	file, logger := addRoutesFlags(cmd), addLogFlag(cmd)
-	file.addOverride(cmd, "listen", "server.listen", "the `address` for publishers")
+	file.addListenerFlags(cmd)
 	address := config.Address(config.DevReceiver)
 	cmd.Flags().TextVar(&address, "receiver", address, "the `address` of the printing receiver; webhooks for the default one follow it")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		routes, err := loadForDev(file, cmd.Flags().Changed("config"))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		box := sandbox{path: file.path, named: cmd.Flags().Changed("config"), token: keygen.Token(), receiver: string(address)}
+		if box.dir, err = os.MkdirTemp("", "hopgate-dev-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(box.dir)
+		listener, url, busy := app.Listen(address, nil)
+		outcome := fmt.Sprintf("Deliveries are not printed, and go to whatever is on %s (%v).", address, busy)
+		if busy == nil {
+			defer listener.Close()
+			box.receiver, outcome = listener.Addr().String(), "Deliveries to "+url+" are printed below."
+		}
+		file.overrides["broker.url"] = config.Override{Source: "gateway dev", Value: "memory://"}
+		watcher := config.NewWatcher(file.standInOptions(), box.load)
+		routes, err := watcher.Load()
 		if err != nil {
 			return err
 		}
-		scratch, err := os.MkdirTemp("", "hopgate-dev-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(scratch)
-		if routes.Dedup.Store != nil {
-			routes.Dedup.Store = &config.StoreURL{File: filepath.Join(scratch, "dedup.db")}
-		}
+
 		log, out := logger(), cmd.OutOrStdout()
 		all, ctx := errgroup.WithContext(cmd.Context())
-		listener, url, err := app.Listen(address, nil)
-		outcome := "Deliveries to " + url + " are printed below."
-		if err != nil {
-			outcome = fmt.Sprintf("Deliveries are not printed, and go to whatever is on %s (%v).", address, err)
-		} else {
-			redirectWebhooks(routes, listener.Addr().String())
-			printer := &receiver.Receiver{Out: out, Status: http.StatusNoContent}
-			all.Go(func() error { return app.Serve(ctx, listener, printer, time.Second, log) })
+		if busy == nil {
+			all.Go(func() error {
+				return app.Serve(ctx, listener, &receiver.Receiver{Out: out, Status: http.StatusNoContent}, time.Second, log)
+			})
 		}
-		curl := sampleCurl(routes)
 		all.Go(func() error {
-			return serve(ctx, routes, log, func(gateway *app.App) {
-				fmt.Fprintf(out, "Hopgate is running on a broker in memory. In another terminal, try:\n\n  %s\n\n%s Ctrl-C stops it.\n\n", curl(gateway.URL), outcome)
+			return serve(ctx, routes, watcher, log, func(gateway *app.App) {
+				if gateway.AdminURL != "" {
+					outcome += " The console is at " + gateway.AdminURL + "."
+				}
+				fmt.Fprintf(out, "Hopgate is running on a broker in memory. In another terminal, try:\n\n  %s\n\n%s Ctrl-C stops it.\n\n", sampleCurl(routes, gateway.URL, box.token), outcome)
 			})
 		})
 		return all.Wait()
@@ -67,21 +72,31 @@ Stores are throwaway ones, unset secrets get throwaway values, and deliveries to
 	return cmd
 }
 
-func loadForDev(file *routesFlags, named bool) (*config.Routes, error) {
-	file.overrides["broker.url"] = config.Override{Source: "gateway dev", Value: "memory://"}
-	options := file.options()
-	options.StandIns = true
-	routes, err := config.Load(file.path, options)
-	if errors.Is(err, fs.ErrNotExist) && !named {
-		return config.Parse("the built-in example", hopgate.ExampleRoutes, options)
-	}
-	return routes, err
+// sandbox keeps routes away from their own stores.
+type sandbox struct {
+	path     string
+	named    bool // by the user, and so it must exist
+	dir      string
+	token    string // of an extra client, so that no real token is printed
+	receiver string
 }
 
-func redirectWebhooks(routes *config.Routes, host string) {
+func (s *sandbox) load(options config.Options) (*config.Routes, error) {
+	routes, err := config.Load(s.path, options)
+	if errors.Is(err, fs.ErrNotExist) && !s.named {
+		routes, err = config.Parse("the built-in example", hopgate.ExampleRoutes, options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	routes.Dedup.Store = &config.StoreURL{File: filepath.Join(s.dir, "dedup.db")}
+	if len(routes.Clients) > 0 {
+		routes.AddClient("gateway dev", s.token)
+	}
 	for _, sub := range routes.Subscriptions {
 		if sub.URL.Reveal().Host == config.DevReceiver {
-			sub.URL, sub.OAuth2 = sub.URL.OnHost(host), nil
+			sub.URL, sub.OAuth2 = sub.URL.OnHost(s.receiver), nil
 		}
 	}
+	return routes, nil
 }

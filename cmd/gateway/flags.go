@@ -1,12 +1,14 @@
 package main
 
 import (
-	"encoding/json"
+	"context"
+	"errors"
 	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hopgate/hopgate/amqp"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/telemetry"
 )
@@ -31,6 +33,23 @@ func (f *routesFlags) addOverride(cmd *cobra.Command, flag, key, usage string) {
 	})
 }
 
+func (f *routesFlags) addListenerFlags(cmd *cobra.Command) {
+	f.addOverride(cmd, "listen", "server.listen", "the `address` for publishers")
+	f.addOverride(cmd, "admin", "admin.listen", "the `address` for the console, the admin API and /metrics")
+}
+
+func (f *routesFlags) addBrokerFlag(cmd *cobra.Command) {
+	f.addOverride(cmd, "broker", "broker.url", "the broker's `URLs`, separated by commas")
+}
+
+func (f *routesFlags) load() (*config.Routes, error) { return config.Load(f.path, f.options()) }
+
+func (f *routesFlags) standInOptions() config.Options {
+	options := f.options()
+	options.StandIns = true
+	return options
+}
+
 func (f *routesFlags) options() config.Options {
 	return config.Options{Environ: os.Environ(), Flags: f.overrides}
 }
@@ -42,12 +61,22 @@ func addLogFlag(cmd *cobra.Command) func() *slog.Logger {
 	return func() *slog.Logger { return telemetry.Logger(os.Stderr, level) }
 }
 
-func addJSONFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().Bool("json", false, "print JSON, for scripts")
+// completeNames completes a command's first argument with names from the routes file.
+func completeNames[V any](file *routesFlags, entries func(*config.Routes) map[config.Name]V) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		if routes, err := config.Load(file.path, file.standInOptions()); err == nil && len(args) == 0 {
+			for name := range config.Sorted(entries(routes)) {
+				names = append(names, string(name))
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
 }
 
-func printJSON(cmd *cobra.Command, value any) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+// dial connects a command to the routes' broker.
+func dial(ctx context.Context, routes *config.Routes) (*amqp.Broker, func(), error) {
+	if routes.Broker.InMemory() {
+		return nil, nil, errors.New("a broker in memory is reached only through its gateway's console and admin API")
+	}
+	return amqp.Dial(ctx, routes, telemetry.Logger(os.Stderr, slog.LevelWarn))
 }

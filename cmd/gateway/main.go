@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/terminal"
 )
 
 // The exit codes besides 0.
@@ -38,25 +39,41 @@ func run() int {
 		Example: `  gateway dev      try it, with nothing installed
   gateway init     write a routes.yaml to start from
   gateway serve    run it on RabbitMQ`,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRun:  func(*cobra.Command, []string) { understood = true },
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
 	}
-	root.AddCommand(serveCommand(), devCommand(), checkCommand(), initCommand(), keygenCommand(), listenCommand(), versionCommand())
+	root.AddCommand(serveCommand(), devCommand(), checkCommand(), initCommand(), keygenCommand(), listenCommand(), versionCommand(),
+		statusCommand(), dlqCommand(), explainCommand(), topologyCommand())
 
 	command, err := root.ExecuteContextC(ctx)
 	faults, hasFaults := errors.AsType[config.Faults](err)
+	_, misused := errors.AsType[usageError](err)
 	switch {
 	case err == nil:
 		return 0
-	case !understood:
+	case !understood || misused:
 		fmt.Fprintf(os.Stderr, "gateway: %v\nSee \"%s --help\".\n", err, command.CommandPath())
 		return exitUsage
 	case hasFaults:
 		fmt.Fprintln(os.Stderr, faults)
 	default:
-		fmt.Fprintln(os.Stderr, "gateway:", err)
+		for _, line := range errorLines(err) {
+			fmt.Fprintln(os.Stderr, "gateway:", terminal.Safe(line))
+		}
 	}
 	return exitFailure
+}
+
+// usageError is a command line that parses, and yet makes no sense.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+// group makes an unknown subcommand fail, where cobra would print the help and succeed.
+func group(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	parent.AddCommand(children...)
+	parent.Args = cobra.NoArgs
+	parent.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	return parent
 }

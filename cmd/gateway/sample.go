@@ -6,20 +6,16 @@ import (
 	"strings"
 
 	"github.com/hopgate/hopgate/internal/config"
-	"github.com/hopgate/hopgate/internal/keygen"
 )
 
 // sampleCurl returns the command that publishes a sample to a gateway's URL.
-// Where the routes have clients it adds one, so that no real token is printed.
-func sampleCurl(routes *config.Routes) func(url string) string {
+func sampleCurl(routes *config.Routes, url, token string) string {
 	message := sampleMessage(routes)
 	var options []string
 	if routes.Server.TLS != nil {
 		options = append(options, "--insecure")
 	}
 	if len(routes.Clients) > 0 {
-		token := keygen.Token()
-		routes.AddClient("gateway dev", token)
 		options = append(options, "-H "+shellQuote("Authorization: Bearer "+token))
 	}
 	body := map[string]any{"hello": "world"}
@@ -32,9 +28,7 @@ func sampleCurl(routes *config.Routes) func(url string) string {
 	}
 	encoded, _ := json.Marshal(body) // maps and strings cannot fail
 	options = append(options, "-d "+shellQuote(string(encoded)))
-	return func(url string) string {
-		return fmt.Sprintf("curl %s/%s/%s %s", url, message.Route(), message.Name, strings.Join(options, " "))
-	}
+	return fmt.Sprintf("curl %s/%s/%s %s", url, message.Route(), message.Name, strings.Join(options, " "))
 }
 
 // sampleMessage prefers a message that is sure to be delivered.

@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -13,36 +16,37 @@ import (
 
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "serve",
-		Short:   "Run the gateway",
-		Long:    "Run the gateway on the broker that the routes file names, until SIGTERM or Ctrl-C.",
+		Use:   "serve",
+		Short: "Run the gateway",
+		Long: `Run the gateway on the broker that the routes file names, until SIGTERM or Ctrl-C.
+A saved change, or SIGHUP, reloads the routes.`,
 		Example: "  gateway serve -c /etc/hopgate/routes.yaml --listen :8080",
 		Args:    cobra.NoArgs,
 	}
 	file, logger := addRoutesFlags(cmd), addLogFlag(cmd)
-	file.addOverride(cmd, "listen", "server.listen", "the `address` for publishers")
-	file.addOverride(cmd, "broker", "broker.url", "the broker's `URLs`, separated by commas")
+	file.addListenerFlags(cmd)
+	file.addBrokerFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		routes, err := config.Load(file.path, file.options())
+		watcher := config.NewWatcher(file.options(), func(options config.Options) (*config.Routes, error) { return config.Load(file.path, options) })
+		routes, err := watcher.Load()
 		if err != nil {
 			return err
 		}
-		return serve(cmd.Context(), routes, logger(), func(*app.App) {})
+		return serve(cmd.Context(), routes, watcher, logger(), func(*app.App) {})
 	}
 	return cmd
 }
 
 // serve runs a gateway until ctx ends. It calls listening once requests can be sent.
-func serve(ctx context.Context, routes *config.Routes, log *slog.Logger, listening func(*app.App)) error {
-	for _, warning := range routes.Warnings {
-		log.Warn("check the routes file", "warning", warning)
-	}
-	traces, flush, err := telemetry.Traces(ctx, string(routes.Service), log)
+func serve(ctx context.Context, routes *config.Routes, watcher *config.Watcher, log *slog.Logger, listening func(*app.App)) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	measured, err := telemetry.Start(ctx, string(routes.Service), log)
 	if err != nil {
 		return err
 	}
-	defer flush()
-	gateway, err := app.New(routes, log, traces)
+	defer measured.Flush()
+	gateway, err := app.New(routes, app.Options{Log: log, Telemetry: measured, Watcher: watcher, Reload: hangups})
 	if err != nil {
 		return err
 	}

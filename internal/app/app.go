@@ -3,72 +3,140 @@ package app
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
+	"os"
+	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hopgate/hopgate/amqp"
 	"github.com/hopgate/hopgate/bridge"
 	"github.com/hopgate/hopgate/httpapi"
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/deadletter"
 	"github.com/hopgate/hopgate/internal/dedup"
 	"github.com/hopgate/hopgate/internal/memory"
+	"github.com/hopgate/hopgate/internal/status"
+	"github.com/hopgate/hopgate/internal/telemetry"
+	"github.com/hopgate/hopgate/internal/topology"
 )
 
-// Broker is a bridge's broker that needs a goroutine.
+// Broker is a bridge's broker, with what running and operating a gateway needs besides.
 type Broker interface {
 	bridge.Broker
+	deadletter.Broker
+	// Run keeps the connection and the topology in order until ctx ends.
 	Run(ctx context.Context) error
+	// Extend puts in place what a plan adds to the current one, and makes it current.
+	Extend(topology.Plan) error
+	// Trim removes the bindings that kept subscriptions have dropped since an older plan.
+	Trim(old topology.Plan)
+	Status() status.Broker
+	Depths([]topology.Subscription) ([]*status.Depth, error)
+}
+
+// Options are a gateway's surroundings.
+type Options struct {
+	Log       *slog.Logger
+	Telemetry *telemetry.Telemetry
+	// Watcher is the one that loaded the routes.
+	Watcher *config.Watcher
+	// Reload asks for a reload at once. It may be nil.
+	Reload <-chan os.Signal
 }
 
 // App is a gateway that is listening.
 type App struct {
 	Broker Broker
-	// URL is where publishers on this machine reach it.
-	URL string
+	// URL and AdminURL are where this machine reaches it. There may be no AdminURL.
+	URL, AdminURL string
 
-	routes   *config.Routes
-	log      *slog.Logger
-	bridge   *bridge.Bridge
-	store    dedup.Store // nil for none
-	listener net.Listener
+	Options
+	routes          atomic.Pointer[config.Routes]
+	reloads         atomic.Pointer[status.Routes]
+	depths          depths
+	bridge          *bridge.Bridge
+	api             *httpapi.API
+	listener, admin net.Listener
+	opened          []io.Closer
 }
 
-// New binds the listener and opens the store. Nothing else happens until [App.Run].
-func New(routes *config.Routes, log *slog.Logger, traces trace.TracerProvider) (*App, error) {
-	listener, url, err := Listen(routes.Server.Listen, routes.Server.TLS)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen or server.listen", err)
+// New binds the listeners and opens the store. Nothing else happens until [App.Run].
+func New(routes *config.Routes, options Options) (*App, error) {
+	a := &App{Options: options}
+	a.routes.Store(routes)
+	a.reloads.Store(&status.Routes{LoadedAt: time.Now()})
+	store, err := a.openStore(&routes.Dedup)
+	if err == nil {
+		err = a.listen(routes)
 	}
-	a := &App{URL: url, routes: routes, log: log, listener: listener}
-	if routes.Dedup.Store != nil {
-		store, err := openStore(&routes.Dedup)
-		if err != nil {
-			listener.Close()
-			return nil, fmt.Errorf("dedup.store: %w", err)
-		}
-		a.store = dedup.Watched(store, log)
+	if err != nil {
+		a.close()
+		return nil, err
 	}
 	if routes.Broker.InMemory() {
-		log.Warn("the broker is in memory: messages are lost when the gateway stops")
+		a.Log.Warn("the broker is in memory: messages are lost when the gateway stops")
 		a.Broker = memory.New(routes.Plan())
 	} else {
-		a.Broker = amqp.New(routes, log)
+		a.Broker = amqp.New(routes, a.Log)
 	}
-	a.bridge = bridge.New(routes, a.Broker, a.store, log, traces)
-	return a, nil
+	a.bridge = bridge.New(routes, bridge.Parts{Broker: a.Broker, Store: store, Log: a.Log, Traces: a.Telemetry.Traces, Meter: a.Telemetry.Meter})
+	a.api = httpapi.New(routes, a.bridge, a.Log)
+	return a, a.Telemetry.Observe(a.report)
 }
 
-func openStore(settings *config.Dedup) (dedup.Store, error) {
-	if settings.Store.File != "" {
-		return dedup.OpenFile(settings.Store.File, settings.Window)
+func (a *App) openStore(settings *config.Dedup) (store dedup.Store, err error) {
+	switch {
+	case settings.Store == nil:
+		return nil, nil
+	case settings.Store.File != "":
+		store, err = dedup.OpenFile(settings.Store.File, settings.Window)
+	default:
+		url := settings.Store.Reveal()
+		store, err = dedup.OpenRedis(url.String(), settings.Window)
 	}
-	url := settings.Store.Reveal()
-	return dedup.OpenRedis(url.String(), settings.Window)
+	if err != nil {
+		return nil, fmt.Errorf("dedup.store: %w", err)
+	}
+	a.opened = append(a.opened, store)
+	return dedup.Watched(store, a.Log), nil
+}
+
+func (a *App) listen(routes *config.Routes) (err error) {
+	var secure *tls.Config
+	if routes.Server.TLS != nil { // a reload may bring another certificate
+		secure = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return a.routes.Load().Server.TLS, nil }}
+	}
+	if a.listener, a.URL, err = Listen(routes.Server.Listen, secure); err != nil {
+		return fmt.Errorf("%w; choose another address with --listen or server.listen", err)
+	}
+	a.opened = append(a.opened, a.listener)
+
+	if a.admin, a.AdminURL, err = Listen(routes.Admin.Listen, nil); err == nil {
+		a.opened = append(a.opened, a.admin)
+		return nil
+	}
+	err = fmt.Errorf("%w; choose another address with --admin or admin.listen", err)
+	if routes.Admin.Chosen() {
+		return err
+	}
+	// Prometheus and a second replica both like this port, and neither is a reason not to serve.
+	a.Log.Error("running without the console, the admin API and /metrics", "error", err)
+	return nil
+}
+
+func (a *App) close() {
+	for _, opened := range a.opened {
+		if err := opened.Close(); err != nil && !errors.Is(err, net.ErrClosed) {
+			a.Log.Warn("cannot close", "error", err)
+		}
+	}
 }
 
 // closeGrace is how long, after the drain, consumers get to close in good order.
@@ -77,22 +145,26 @@ const closeGrace = 2 * time.Second
 // Run serves until ctx ends or the broker contradicts the routes file. Both flows
 // drain first, and the broker, which they need for that, closes last.
 func (a *App) Run(ctx context.Context) error {
-	if a.store != nil {
-		defer a.store.Close()
-	}
+	defer a.close()
+	defer a.depths.counting.Wait()
 	all, ctx := errgroup.WithContext(ctx)
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
-	drain := a.routes.Server.Drain
-	a.log.Info("listening", "url", a.URL)
+	drain := a.routes.Load().Server.Drain
+	a.Log.Info("listening", "url", a.URL, "admin", a.AdminURL)
+	a.warnOf(a.routes.Load())
 
 	all.Go(func() error { return a.Broker.Run(connected) })
+	all.Go(func() error { a.watch(ctx); return nil })
 	all.Go(func() error {
 		defer disconnect()
 		flows, ctx := errgroup.WithContext(ctx)
-		flows.Go(func() error { return Serve(ctx, a.listener, httpapi.New(a.routes, a.bridge, a.log), drain, a.log) })
+		flows.Go(func() error { return Serve(ctx, a.listener, a.api, drain, a.Log) })
 		flows.Go(func() error { a.bridge.Deliver(ctx); return nil })
+		if a.admin != nil {
+			flows.Go(func() error { return Serve(ctx, a.admin, a.adminHandler(), time.Second, a.Log) })
+		}
 		<-ctx.Done()
-		a.log.Info("draining", "for", drain.String())
+		a.Log.Info("draining", "for", drain.String())
 		defer time.AfterFunc(drain+closeGrace, disconnect).Stop() // a silent broker must not hold up the exit
 		return flows.Wait()
 	})

@@ -61,7 +61,7 @@ func (b *bench) withGateway(routes string, work func(address string) error) (r r
 	if err := os.WriteFile(path, []byte(routes), 0o600); err != nil {
 		return r, err
 	}
-	gateway := exec.Command(b.binary, "serve", "-c", path, "--listen", address, "--broker", b.node.URL(), "--log-level", "warn")
+	gateway := exec.Command(b.binary, "serve", "-c", path, "--listen", address, "--admin", "127.0.0.1:0", "--broker", b.node.URL(), "--log-level", "warn")
 	gateway.Env, gateway.Stderr = append(os.Environ(), b.env...), os.Stderr
 	if err := gateway.Start(); err != nil {
 		return r, err

@@ -72,8 +72,18 @@ func (l *loader) resolve(ref string) (string, error) {
 	return value, nil
 }
 
-// standIn returns a throwaway value that fits target.
-func standIn(target reflect.Value, tag reflect.StructTag) string {
+// standIn gives the same value in each of a watcher's loads, so that a reload rotates no key.
+func (l *loader) standIn(n *node, target reflect.Value, tag reflect.StructTag) string {
+	kept, key := l.options.throwaways, target.Type().String()+n.text
+	if kept == nil {
+		return throwaway(target, tag)
+	}
+	kept[key] = cmp.Or(kept[key], throwaway(target, tag))
+	return kept[key]
+}
+
+// throwaway returns a value that fits target.
+func throwaway(target reflect.Value, tag reflect.StructTag) string {
 	switch value := target.Interface().(type) {
 	case SymmetricKey:
 		return keygen.Symmetric()
@@ -138,7 +148,7 @@ func (l *loader) path(name string) string {
 	return filepath.Join(l.dir, name)
 }
 
-func (l *loader) readFile(name string) (string, error) { return readText(l.path(name)) }
+func (l *loader) readFile(name string) (string, error) { return l.options.read.readText(l.path(name)) }
 
 const maxFileSize = 4 << 20
 

@@ -99,3 +99,11 @@ func Sorted[K cmp.Ordered, V any](m map[K]V) iter.Seq2[K, V] {
 		}
 	}
 }
+
+// Find returns the entry with a name that a user has typed.
+func Find[V any](kind string, entries map[Name]*V, name string) (*V, error) {
+	if entry := entries[Name(name)]; entry != nil {
+		return entry, nil
+	}
+	return nil, fmt.Errorf("there is no %s %q in the routes file%s", kind, name, didYouMean(name, maps.Keys(entries)))
+}

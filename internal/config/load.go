@@ -19,12 +19,16 @@ type Options struct {
 	Flags map[string]Override
 	// StandIns puts throwaway values in place of unset variables and missing secret files.
 	StandIns bool
+
+	// A [Watcher] sets these.
+	read       digests
+	throwaways map[string]string // by the text that they stand in for
 }
 
 // Load reads a routes file and the files around it. If they have mistakes, the
 // error is a [Faults].
 func Load(path string, options Options) (*Routes, error) {
-	text, err := readText(path)
+	text, err := options.read.readText(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf(`%w; "gateway init" writes a starter, and -c names another file`, err)
 	}
@@ -49,6 +53,7 @@ func Parse(path, text string, options Options) (*Routes, error) {
 	routes := &Routes{}
 	l.decode(root, reflect.ValueOf(routes).Elem(), "")
 	l.resolveServer(routes)
+	l.resolveAdmin(&routes.Admin)
 	l.resolveBroker(&routes.Broker)
 	l.resolveDedup(&routes.Dedup)
 	l.resolveDomains(routes)

@@ -35,7 +35,12 @@ func (l *loader) resolveMessages(routes *Routes) {
 			l.fault(message.at("exchange_type", "exchange"), "message %q has the same exchange as a %s exchange; it can have only one exchange_type", first.Name, first.ExchangeType)
 		}
 	}
+	routes.ByType = map[string]*Message{}
 	for _, message := range routes.Messages {
+		routes.ByType[string(message.Type)] = message
+		if fault := message.Fault; fault != nil && fault.Type != "" {
+			routes.ByType[string(fault.Type)] = fault
+		}
 		if other := byType[Short(wire.FaultType(string(message.Type)))]; other != nil && message.Fault != nil {
 			l.fault(other.at("type"), "the faults of message %q have this type; subscribe to them with faults", message.Name)
 		}
@@ -77,7 +82,7 @@ func (l *loader) resolveContent(message *Message) {
 	}
 	if at := message.at("schema"); message.SchemaFile != "" && !at.standIn {
 		var err error
-		if message.Schema, err = schema.Compile(l.path(message.SchemaFile), readText); err != nil {
+		if message.Schema, err = schema.Compile(l.path(message.SchemaFile), l.options.read.readText); err != nil {
 			l.fault(at, "the schema does not load: %v", err)
 		}
 	}

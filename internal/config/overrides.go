@@ -15,7 +15,7 @@ import (
 const variablePrefix = "GATEWAY_"
 
 // overridable are the sections that differ between deployments of one routes file.
-var overridable = []string{"server", "broker"}
+var overridable = []string{"server", "admin", "broker"}
 
 // Override is a setting that comes from outside the file.
 type Override struct {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"reflect"
@@ -67,7 +66,7 @@ func (l *loader) builtinPolicies() map[Name]*node {
 func (l *loader) policyFiles() map[Name]*node {
 	found := map[Name]*node{}
 	dir := l.path("policies")
-	entries, err := os.ReadDir(dir)
+	entries, err := l.options.read.readDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		l.faults.add(position{source: dir}, "%v", err)
 	}
@@ -82,7 +81,7 @@ func (l *loader) policyFiles() map[Name]*node {
 			l.faults.add(at, "policy %q is also defined in %s; keep one of the two", name, other.at.source)
 		}
 		var policy *node
-		if text, err := readText(at.source); err != nil {
+		if text, err := l.options.read.readText(at.source); err != nil {
 			l.faults.add(at, "%v", err)
 		} else {
 			policy = l.parse(at.source, text)

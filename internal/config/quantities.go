@@ -65,12 +65,15 @@ func (r *Rate) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// PerSecond is 0 for no limit.
+func (r Rate) PerSecond() float64 { return float64(r.count) / max(r.period, time.Second).Seconds() }
+
 // Limiter returns one that lets a whole period's worth through at once, or nil for no limit.
 func (r Rate) Limiter() *rate.Limiter {
 	if r.count == 0 {
 		return nil
 	}
-	return rate.NewLimiter(rate.Limit(float64(r.count)/r.period.Seconds()), r.count)
+	return rate.NewLimiter(rate.Limit(r.PerSecond()), r.count)
 }
 
 // Pacer is [Rate.Limiter] with the events spread evenly. It lets 10 ms' worth

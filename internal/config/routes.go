@@ -24,6 +24,7 @@ type Routes struct {
 	Version       int                              `yaml:"version" default:"1" min:"1" max:"1"`
 	Service       Name                             `yaml:"service" default:"gateway"`
 	Server        Server                           `yaml:"server"`
+	Admin         Admin                            `yaml:"admin"`
 	Broker        Broker                           `yaml:"broker"`
 	Dedup         Dedup                            `yaml:"dedup"`
 	Clients       map[Name]*Client                 `yaml:"clients"`
@@ -32,6 +33,7 @@ type Routes struct {
 	Subscriptions map[Name]*Subscription           `yaml:"subscriptions"`
 	Policies      map[Name]*layer[policies.Policy] `yaml:"policies"`
 
+	ByType map[string]*Message // faults too
 	// Warnings are oddities that do not stop the gateway.
 	Warnings Faults
 }
@@ -45,6 +47,13 @@ type Server struct {
 	Drain     time.Duration `yaml:"drain" default:"30s" min:"0s"`
 
 	TLS *tls.Config // nil for plain HTTP
+}
+
+// Admin is the listener for the console, the admin API and /metrics.
+type Admin struct {
+	section
+	Listen Address `yaml:"listen" default:"127.0.0.1:9090"`
+	Tokens []Token `yaml:"token"`
 }
 
 // Broker says how to reach RabbitMQ and how to publish to it.
@@ -193,26 +202,4 @@ type Queue struct {
 	Type         topology.QueueType `yaml:"type" default:"quorum"`
 	Pattern      Pattern            `yaml:"pattern" default:"shared"`
 	SingleActive bool               `yaml:"single_active" default:"false"`
-}
-
-// InMemory reports whether the broker is memory://.
-func (b *Broker) InMemory() bool { return len(b.URLs) > 0 && b.URLs[0].Scheme() == "memory" }
-
-// Plan lists what must exist on the broker.
-func (r *Routes) Plan() topology.Plan {
-	var plan topology.Plan
-	listed := map[Short]bool{"": true} // the default exchange, which cannot be declared
-	for _, message := range Sorted(r.Messages) {
-		if !listed[message.Exchange] {
-			listed[message.Exchange] = true
-			plan.Exchanges = append(plan.Exchanges, topology.Exchange{Name: string(message.Exchange), Type: message.ExchangeType})
-		}
-	}
-	if faults := r.Broker.FaultExchange; len(r.Subscriptions) > 0 && !listed[Short(faults)] {
-		plan.Exchanges = append(plan.Exchanges, topology.Exchange{Name: string(faults), Type: topology.Topic})
-	}
-	for _, subscription := range Sorted(r.Subscriptions) {
-		plan.Subscriptions = append(plan.Subscriptions, subscription.Topology)
-	}
-	return plan
 }

@@ -30,7 +30,7 @@ func (l *loader) decodeScalar(n *node, target reflect.Value, tag reflect.StructT
 	text, err := l.expand(n)
 	if _, unset := errors.AsType[unsetError](err); unset && l.options.StandIns {
 		n.standIn = true
-		text, err = standIn(target, tag), nil
+		text, err = l.standIn(n, target, tag), nil
 	}
 	if err != nil {
 		l.fault(n, "%v", err)

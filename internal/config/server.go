@@ -13,6 +13,12 @@ func (l *loader) resolveServer(routes *Routes) {
 	}
 }
 
+func (l *loader) resolveAdmin(admin *Admin) {
+	if !admin.Listen.IsLoopback() && !admin.has("token") {
+		l.fault(admin.at("listen"), `anyone who can reach this address could read and purge dead letters; add admin.token ("gateway keygen token" makes one)`)
+	}
+}
+
 func (l *loader) resolveBroker(broker *Broker) {
 	broker.TLS = l.clientTLS(&broker.TLSFiles, nil)
 	for i, url := range broker.URLs {

@@ -25,7 +25,7 @@ func TestCommands(t *testing.T) {
 // tryDev starts "gateway dev" and runs the command that it prints.
 func tryDev(w *world) *gateway {
 	w.vars = nil
-	g := w.exec("dev", "--listen", "127.0.0.1:0", "--receiver", "127.0.0.1:0")
+	g := w.exec("dev", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--receiver", "127.0.0.1:0")
 	curl := g.log.await(`(?m)^  (curl .*)\n`)[1]
 	answer, err := exec.Command("sh", "-c", curl+" --silent --fail --noproxy '*'").Output()
 	check(w.t, err)
@@ -42,7 +42,7 @@ func TestDevRunsYourRoutesWithoutTheirSecrets(t *testing.T) {
 	t.Parallel()
 	w := inMemory(t)
 	w.write(".env", "TOKEN=hunter2")
-	w.writeRoutes(`
+	w.write("routes.yaml", `
 broker: {url: "${AMQP_URL}"}
 dedup: {store: "file:own.db"}
 encryption:

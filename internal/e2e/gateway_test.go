@@ -19,16 +19,18 @@ import (
 
 	"github.com/hopgate/hopgate/internal/app"
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/telemetry"
 )
 
 // gateway is one running replica.
 type gateway struct {
-	t      *testing.T
-	url    string
-	log    *output
-	signal func(os.Signal)
-	exited chan struct{}
-	err    error // once exited
+	t          *testing.T
+	url, admin string
+	routes     string // its file
+	log        *output
+	signal     func(os.Signal)
+	exited     chan struct{}
+	err        error // once exited
 }
 
 // start runs a gateway in this process, and waits until it is ready.
@@ -39,16 +41,22 @@ func (w *world) start(routes string) *gateway {
 
 func (w *world) launch(routes string, traces trace.TracerProvider) *gateway {
 	w.t.Helper()
-	loaded, err := config.Load(w.writeRoutes(routes), config.Options{Environ: w.environ()})
+	path := w.writeRoutes(routes)
+	watcher := config.NewWatcher(config.Options{Environ: w.environ()}, func(options config.Options) (*config.Routes, error) { return config.Load(path, options) })
+	loaded, err := watcher.Load()
 	check(w.t, err)
 	g := &gateway{t: w.t, log: newOutput(w.t), exited: make(chan struct{})}
-	instance, err := app.New(loaded, slog.New(slog.NewJSONHandler(g.log, &slog.HandlerOptions{Level: slog.LevelDebug})), traces)
+	log := slog.New(slog.NewJSONHandler(g.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	measured, err := telemetry.Start(w.t.Context(), "gateway", log)
+	check(w.t, err)
+	measured.Traces = traces
+	instance, err := app.New(loaded, app.Options{Log: log, Telemetry: measured, Watcher: watcher})
 	check(w.t, err)
 	if loaded.Broker.InMemory() {
 		w.memory = instance.Broker
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(w.t.Context()))
-	g.url, g.signal = instance.URL, func(os.Signal) { cancel() }
+	g.routes, g.url, g.admin, g.signal = path, instance.URL, instance.AdminURL, func(os.Signal) { cancel() }
 	g.own(func() error { return instance.Run(ctx) })
 	return g
 }
@@ -56,8 +64,10 @@ func (w *world) launch(routes string, traces trace.TracerProvider) *gateway {
 // serve runs the built binary, and waits until it listens.
 func (w *world) serve(routes string) *gateway {
 	w.t.Helper()
-	g := w.exec("serve", "-c", w.writeRoutes(routes))
-	g.url = g.log.await(`"msg":"listening","url":"([^"]+)"`)[1]
+	path := w.writeRoutes(routes)
+	g := w.exec("serve", "-c", path)
+	urls := g.log.await(`"msg":"listening","url":"([^"]+)","admin":"([^"]+)"`)
+	g.routes, g.url, g.admin = path, urls[1], urls[2]
 	return g
 }
 

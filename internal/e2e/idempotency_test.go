@@ -93,7 +93,7 @@ func TestSendersOwnIDSurvivesARestart(t *testing.T) {
 	id := g.publish("payment", `{"event_id": 9007199254740993001}`)
 	g.post("payment", `{}`, "Idempotency-Key", "9007199254740993001").refused(422, "missing_field", "body.event_id")
 
-	second := w.exec("serve")
+	second := w.exec("serve", "-c", g.routes)
 	equal(t, "a second replica's exit", fmt.Sprint(second.wait()), "exit status 1")
 	second.log.await("dedup.db is in use by another process")
 	g.stop()

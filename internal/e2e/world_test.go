@@ -14,6 +14,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/app"
 	"github.com/hopgate/hopgate/internal/keygen"
+	"github.com/hopgate/hopgate/internal/topology"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -24,6 +25,7 @@ type world struct {
 	vars  map[string]string // for ${...} in routes
 	hook  *endpoint
 	vhost string
+	files int
 
 	conn   *amqp091.Connection // a plain client of the real broker
 	memory app.Broker          // in place of conn, once a gateway runs
@@ -50,6 +52,7 @@ func newWorld(t *testing.T, brokerURL string) *world {
 	w.vars = map[string]string{
 		"GATEWAY_BROKER_URL":    brokerURL,
 		"GATEWAY_SERVER_LISTEN": "127.0.0.1:0",
+		"GATEWAY_ADMIN_LISTEN":  "127.0.0.1:0",
 		"HOOK":                  w.hook.URL,
 		"KEY":                   keygen.Symmetric(),
 		"SECRET":                keygen.Webhook(),
@@ -98,9 +101,11 @@ func (w *world) write(name, text string) string {
 	return path
 }
 
-// writeRoutes adds those sections of the preamble that the routes lack.
+// writeRoutes adds those sections of the preamble that the routes lack. Each call
+// has a file of its own, since a running gateway would reload a shared one.
 func (w *world) writeRoutes(routes string) string {
-	return w.write("routes.yaml", withPreamble(routes))
+	w.files++
+	return w.write(fmt.Sprintf("routes%d.yaml", w.files), withPreamble(routes))
 }
 
 func withPreamble(routes string) string {
@@ -168,7 +173,7 @@ func (w *world) take(queue string) amqp091.Delivery {
 
 func (w *world) takeFromMemory(queue string) amqp091.Delivery {
 	w.t.Helper()
-	consumer, err := w.memory.Consume(queue, 1)
+	consumer, err := w.memory.Consume(topology.Queue{Name: queue}, 1)
 	check(w.t, err)
 	defer consumer.Close()
 	ctx, cancel := context.WithTimeout(w.t.Context(), patience)

@@ -50,6 +50,15 @@ func (t *Template) UnmarshalText(text []byte) error {
 
 func (t Template) fill(with string) string { return strings.Join(t.literals, with) }
 
+// String is the template as it was written.
+func (t Template) String() string {
+	var text strings.Builder
+	for i, ref := range t.refs {
+		text.WriteString(t.literals[i] + "{" + ref.String() + "}")
+	}
+	return text.String() + t.literals[len(t.refs)]
+}
+
 // Refs lists the placeholders.
 func (t Template) Refs() []Ref { return t.refs }
 

@@ -30,7 +30,13 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 // Filter is a compiled expression. It is safe for concurrent use.
-type Filter struct{ program cel.Program }
+type Filter struct {
+	text    string
+	program cel.Program
+}
+
+// MarshalText returns the expression.
+func (f Filter) MarshalText() ([]byte, error) { return []byte(f.text), nil }
 
 // SyntaxError says where an expression does not compile.
 type SyntaxError struct {
@@ -60,6 +66,7 @@ func (f *Filter) UnmarshalText(text []byte) error {
 	case capitalHeader.Match(text):
 		return errors.New("must name headers in lower case")
 	}
+	f.text = string(text)
 	f.program, err = env.Program(checked, cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize))
 	return err
 }

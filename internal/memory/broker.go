@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hopgate/hopgate/bridge"
@@ -13,11 +15,17 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// Broker implements [bridge.Broker]. Its topology is fixed when it is made.
+// Broker implements [bridge.Broker].
 type Broker struct {
-	routes  map[string][]route // by exchange
-	queues  map[string]*queue
+	layout  atomic.Pointer[layout]
 	waiters sync.Map // for replies, by request id
+}
+
+// layout is never changed, only replaced.
+type layout struct {
+	plan   topology.Plan
+	routes map[string][]route // by exchange
+	queues map[string]*queue
 }
 
 // route is a binding. A retry tier is a route with a delay.
@@ -30,24 +38,54 @@ type route struct {
 
 // New returns a broker with the plan's topology.
 func New(plan topology.Plan) *Broker {
-	b := &Broker{routes: map[string][]route{}, queues: map[string]*queue{}}
+	b := &Broker{}
+	b.layout.Store(&layout{plan: plan, queues: map[string]*queue{}})
+	b.Trim(plan)
+	return b
+}
+
+// Extend adds a plan's topology to the current one. It cannot fail.
+func (b *Broker) Extend(plan topology.Plan) error {
+	now := b.layout.Load()
+	next := &layout{plan: plan, routes: map[string][]route{}, queues: maps.Clone(now.queues)}
+	next.add(now.plan)
+	next.add(plan)
+	b.layout.Store(next)
+	return nil
+}
+
+// Trim keeps only the current plan's bindings. Nothing could prune a removed
+// subscription's here, so they go too.
+func (b *Broker) Trim(topology.Plan) {
+	now := b.layout.Load()
+	next := &layout{plan: now.plan, routes: map[string][]route{}, queues: maps.Clone(now.queues)}
+	next.add(now.plan)
+	b.layout.Store(next)
+}
+
+func (l *layout) add(plan topology.Plan) {
 	kinds := map[string]topology.ExchangeType{}
 	for _, exchange := range plan.Exchanges {
 		kinds[exchange.Name] = exchange.Type
 	}
 	for _, sub := range plan.Subscriptions {
-		main, dead := newQueue(), newQueue()
-		b.queues[sub.Queue], b.queues[sub.DeadLetters().Name] = main, dead
-		b.routes[sub.DeadLetters().Inlet] = []route{{kind: topology.Fanout, queue: dead}}
-		b.routes[""] = append(b.routes[""], route{kind: topology.Direct, key: sub.Queue, queue: main})
+		main, dead := l.queue(sub.Queue), l.queue(sub.DeadLetters().Name)
+		l.routes[sub.DeadLetters().Inlet] = []route{{kind: topology.Fanout, queue: dead}}
+		l.routes[""] = append(l.routes[""], route{kind: topology.Direct, key: sub.Queue, queue: main})
 		for i, delay := range sub.Tiers {
-			b.routes[sub.ExactTier(i).Inlet] = []route{{kind: topology.Fanout, queue: main, delay: delay}}
+			l.routes[sub.ExactTier(i).Inlet] = []route{{kind: topology.Fanout, queue: main, delay: delay}}
 		}
 		for _, binding := range sub.Bindings {
-			b.routes[binding.Exchange] = append(b.routes[binding.Exchange], route{kind: kinds[binding.Exchange], key: binding.Key, queue: main})
+			l.routes[binding.Exchange] = append(l.routes[binding.Exchange], route{kind: kinds[binding.Exchange], key: binding.Key, queue: main})
 		}
 	}
-	return b
+}
+
+func (l *layout) queue(name string) *queue {
+	if l.queues[name] == nil {
+		l.queues[name] = newQueue()
+	}
+	return l.queues[name]
 }
 
 // Run waits for ctx to end. There is no connection to look after.
@@ -66,7 +104,7 @@ func (b *Broker) Publish(_ context.Context, batch ...*wire.Message) []error {
 			}
 		}
 		reached := map[*queue]bool{}
-		for _, r := range b.routes[m.Exchange] {
+		for _, r := range b.layout.Load().routes[m.Exchange] {
 			if !reached[r.queue] && r.kind.Routes(r.key, m.RoutingKey) {
 				reached[r.queue] = true
 				r.take(*m)
@@ -109,15 +147,24 @@ func (r route) take(m wire.Message) {
 		r.queue.push(m)
 		return
 	}
-	time.AfterFunc(min(r.delay, cmp.Or(m.Expiration, r.delay)), func() { r.queue.push(m) })
+	r.queue.delayed.Add(1)
+	time.AfterFunc(min(r.delay, cmp.Or(m.Expiration, r.delay)), func() {
+		r.queue.push(m)
+		r.queue.delayed.Add(-1)
+	})
 }
 
 // Consume implements [bridge.Broker].
-func (b *Broker) Consume(name string, prefetch int) (bridge.Consumer, error) {
-	q := b.queues[name]
+func (b *Broker) Consume(queue topology.Queue, prefetch int) (bridge.Consumer, error) {
+	return b.consume(queue.Name, prefetch)
+}
+
+func (b *Broker) consume(name string, prefetch int) (*consumer, error) {
+	q := b.layout.Load().queues[name]
 	if q == nil {
 		return nil, fmt.Errorf("there is no queue %q", name)
 	}
+	q.consumers.Add(1)
 	return &consumer{queue: q, prefetch: prefetch, unacked: map[uint64]wire.Message{}}, nil
 }
 

@@ -6,12 +6,15 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hopgate/hopgate/bridge"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
 type queue struct {
+	delayed, consumers atomic.Int64
+
 	mu      sync.Mutex
 	ready   []wire.Message
 	changed chan struct{} // closed and replaced when a consumer may be able to go on
@@ -24,6 +27,12 @@ func (q *queue) push(m wire.Message) {
 	defer q.mu.Unlock()
 	q.ready = append(q.ready, m)
 	q.wake()
+}
+
+func (q *queue) len() int64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return int64(len(q.ready))
 }
 
 // wake needs mu to be held.
@@ -92,6 +101,7 @@ func (c *consumer) Close() {
 		returned = append(returned, c.unacked[tag])
 	}
 	clear(c.unacked)
+	c.queue.consumers.Add(-1)
 	c.queue.ready = append(returned, c.queue.ready...)
 	c.queue.wake()
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -53,8 +52,6 @@ func (rc *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	rc.mu.Lock()
 	defer rc.mu.Unlock()
 	fmt.Fprintln(rc.Out, terminal.Safe(summary))
-	for line := range strings.Lines(shown) {
-		fmt.Fprintln(rc.Out, "    "+terminal.Safe(strings.TrimRight(line, "\r\n")))
-	}
+	fmt.Fprint(rc.Out, terminal.Indented(shown))
 	w.WriteHeader(status)
 }

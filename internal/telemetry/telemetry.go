@@ -1,16 +1,24 @@
-// Package telemetry sets up logs and traces.
+// Package telemetry sets up logs, traces and metrics.
 package telemetry
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.opentelemetry.io/contrib/exporters/autoexport"
 	"go.opentelemetry.io/otel"
+	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
+	"go.opentelemetry.io/otel/metric"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
@@ -28,31 +36,75 @@ func Logger(out *os.File, level slog.Level) *slog.Logger {
 	return slog.New(slog.NewJSONHandler(out, options))
 }
 
-const flushTimeout = 3 * time.Second
+// Telemetry is where a gateway's spans and measurements go.
+type Telemetry struct {
+	Traces trace.TracerProvider
+	Meter  metric.Meter
+	// Metrics serves the measurements to Prometheus.
+	Metrics http.Handler
 
-// Traces exports spans as the OTEL_* variables say. Where they name no
-// destination, no span is built. Call flush before the program ends.
-func Traces(ctx context.Context, service string, log *slog.Logger) (traces trace.TracerProvider, flush func(), err error) {
-	if !exports("TRACES") {
-		return noop.NewTracerProvider(), func() {}, nil
-	}
+	shutdowns []func(context.Context) error
+}
+
+// Start exports as the OTEL_* variables say. Where they name no destination for
+// spans, none is built. Call Flush before the program ends.
+func Start(ctx context.Context, service string, log *slog.Logger) (*Telemetry, error) {
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("cannot export telemetry", "error", err) }))
-	exporter, err := autoexport.NewSpanExporter(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
 	self, err := resource.New(ctx, resource.WithAttributes(semconv.ServiceName(service)), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	t := &Telemetry{}
+	return t, errors.Join(t.startTraces(ctx, self), t.startMetrics(ctx, self))
+}
+
+func (t *Telemetry) startTraces(ctx context.Context, self *resource.Resource) error {
+	if !exports("TRACES") {
+		t.Traces = noop.NewTracerProvider()
+		return nil
+	}
+	exporter, err := autoexport.NewSpanExporter(ctx)
+	if err != nil {
+		return err
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(self))
-	return provider, func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
-		defer cancel()
-		if err := provider.Shutdown(ctx); err != nil {
+	t.Traces, t.shutdowns = provider, append(t.shutdowns, provider.Shutdown)
+	return nil
+}
+
+func (t *Telemetry) startMetrics(ctx context.Context, self *resource.Resource) error {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	scraped, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
+	if err != nil {
+		return err
+	}
+	// The routes file bounds every label, and the SDK's limit would merge a large file's series.
+	options := []sdkmetric.Option{sdkmetric.WithResource(self), sdkmetric.WithReader(scraped), sdkmetric.WithCardinalityLimit(0)}
+	if exports("METRICS") {
+		pushed, err := autoexport.NewMetricReader(ctx)
+		if err != nil {
+			return err
+		}
+		options = append(options, sdkmetric.WithReader(pushed))
+	}
+	provider := sdkmetric.NewMeterProvider(options...)
+	t.Meter, t.shutdowns = provider.Meter("github.com/hopgate/hopgate"), append(t.shutdowns, provider.Shutdown)
+	t.Metrics = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return nil
+}
+
+const flushTimeout = 3 * time.Second
+
+// Flush sends what is still waiting, and stops.
+func (t *Telemetry) Flush() {
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	for _, shutdown := range t.shutdowns {
+		if err := shutdown(ctx); err != nil {
 			otel.Handle(err)
 		}
-	}, nil
+	}
 }
 
 // exports reports whether the environment names a destination for a signal.

@@ -2,6 +2,7 @@
 package terminal
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -15,6 +16,28 @@ func Safe(text string) string {
 			safe.WriteRune(r)
 		} else {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+// Indented returns text as safe lines, each set in from the margin.
+func Indented(text string) string {
+	var lines strings.Builder
+	for line := range strings.Lines(text) {
+		lines.WriteString("    " + Safe(strings.TrimRight(line, "\r\n")) + "\n")
+	}
+	return lines.String()
+}
+
+// SafeJSON escapes the control characters that JSON lets stand in its strings.
+func SafeJSON(encoded []byte) string {
+	var safe strings.Builder
+	for _, r := range string(encoded) {
+		if r >= unicode.MaxASCII && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
 		}
 	}
 	return safe.String()

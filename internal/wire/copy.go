@@ -54,6 +54,17 @@ func (m *Message) DeadCopy(exchange string, failure Failure, firstFailed, now ti
 	return dead
 }
 
+// ReplayCopy returns a dead letter as it goes back to its queue alone, with no attempt spent.
+func (m *Message) ReplayCopy(queue string, now time.Time) *Message {
+	replay := m.failedCopy("", 0, now, now)
+	replay.RoutingKey = queue
+	replay.Headers.Set(HeaderReplayedAt, now.UTC().Format(timeFormat))
+	for _, name := range []string{HeaderAttempts, HeaderFirstFailedAt, HeaderFailedAt} {
+		delete(replay.Headers, name)
+	}
+	return replay
+}
+
 const timeFormat = "2006-01-02T15:04:05.000Z"
 
 func (m *Message) failedCopy(exchange string, attempts int, firstFailed, now time.Time) *Message {

@@ -32,6 +32,7 @@ const (
 	HeaderExchange       = "hopgate-exchange"
 	HeaderRoutingKey     = "hopgate-routing-key"
 	HeaderFirstFailedAt  = "hopgate-first-failed-at"
+	HeaderReplayedAt     = "hopgate-replayed-at"
 	HeaderFailedAt       = "hopgate-failed-at"
 )
 

@@ -85,7 +85,19 @@ func (m *Message) Attempts() int {
 			died += death.count("count")
 		}
 	}
+	if m.Headers.Get(HeaderAttempts) == "0" {
+		died-- // it waited in a tier, free of charge
+	}
 	return max(died, m.Headers.count(HeaderAttempts))
+}
+
+// LastDeath returns why and when the broker itself last dead-lettered the message.
+func (m *Message) LastDeath() (reason string, at time.Time) {
+	if deaths := m.deaths(); len(deaths) > 0 {
+		at, _ = deaths[0]["time"].(time.Time)
+		return deaths[0].Get("reason"), at
+	}
+	return "", at
 }
 
 // deaths returns the broker's record of dead-letterings, newest first.

@@ -1,0 +1,90 @@
+package amqp
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/topology"
+)
+
+// Extend puts in place what a plan adds to the current one, and makes it current.
+// If that fails, nothing new is bound. Without a connection it is left to the next.
+func (b *Broker) Extend(plan topology.Plan) error {
+	b.declaring.Lock()
+	defer b.declaring.Unlock()
+	now := *b.state.Load()
+	if s := now.session; s != nil {
+		added := plan.Since(b.plan)
+		layout := s.apply(added.Unbound(), b.config.Topology, now.layout, func(...string) {})
+		if layout.fault == nil {
+			layout = s.apply(added, b.config.Topology, now.layout, func(...string) {})
+		}
+		if layout.fault != nil && !s.consuming.IsClosed() {
+			return layout.fault
+		}
+		now.tiers = maps.Collect(maps.All(now.tiers))
+		maps.Copy(now.tiers, layout.tiers)
+		b.state.Store(&now)
+	}
+	b.plan = plan
+	if now.fault != nil {
+		b.Repair() // the new plan may lack what was wrong
+	}
+	return nil
+}
+
+// Trim unbinds what kept subscriptions have dropped since an older plan, now or
+// once there is a connection. A removed one keeps its bindings, and so its messages.
+func (b *Broker) Trim(old topology.Plan) {
+	b.declaring.Lock()
+	defer b.declaring.Unlock()
+	b.untrimmed = append(b.untrimmed, old)
+	if now := b.state.Load(); now.session != nil {
+		b.trim(now)
+	}
+}
+
+// trim needs declaring to be held.
+func (b *Broker) trim(now *state) {
+	d := &declarer{conn: now.session.consuming}
+	defer d.close()
+	b.untrimmed = slices.DeleteFunc(b.untrimmed, func(old topology.Plan) bool {
+		var err error
+		for _, left := range b.plan.Leftovers(old) {
+			switch queue := now.session.nameOf(left.Main()); {
+			case left.Broadcast && left.Removed: // nobody else could ever empty it
+				err = errors.Join(err, d.deleteQueue(queue))
+			case !left.Removed && b.config.Topology == config.Declare:
+				err = errors.Join(err, d.unbind(queue, left.Bindings))
+			}
+		}
+		if err != nil {
+			b.log.Warn("cannot remove a binding that the routes have dropped; trying again later", "error", err)
+		}
+		return err == nil
+	})
+}
+
+func (d *declarer) unbind(queue string, bindings []topology.Binding) (err error) {
+	for _, binding := range bindings {
+		err = cmp.Or(err, d.on("queue", queue, func(ch *amqp091.Channel) error {
+			return ch.QueueUnbind(queue, binding.Key, binding.Exchange, nil)
+		}))
+	}
+	if isNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (d *declarer) deleteQueue(name string) error {
+	return d.on("queue", name, func(ch *amqp091.Channel) error {
+		_, err := ch.QueueDelete(name, false, false, false) // if-empty closes the connection on a quorum queue
+		return err
+	})
+}

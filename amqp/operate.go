@@ -1,0 +1,84 @@
+package amqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/status"
+	"github.com/hopgate/hopgate/internal/topology"
+)
+
+// Dial connects once, for a command. It declares nothing and never reconnects.
+// The connection outlives ctx, so that an interrupted command can end in good order.
+func Dial(ctx context.Context, routes *config.Routes, log *slog.Logger) (b *Broker, disconnect func(), err error) {
+	b = New(routes, log)
+	b.service += " command"
+	connected, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, abandon)()
+	for _, node := range routes.Broker.URLs {
+		s, failure := b.connect(connected, node)
+		if failure == nil {
+			s.visiting = true
+			b.state.Store(&state{session: s})
+			return b, func() { s.close(); abandon() }, nil
+		}
+		err = errors.Join(err, fmt.Errorf("no connection to %s: %w", node, failure))
+	}
+	abandon()
+	return nil, nil, err
+}
+
+// Apply declares or verifies the lasting part of the topology, on a broker from [Dial].
+func (b *Broker) Apply(mode config.TopologyMode) error {
+	return b.state.Load().session.apply(b.plan, mode, layout{}, func(...string) {}).fault
+}
+
+// Status describes the connection.
+func (b *Broker) Status() status.Broker {
+	s := b.state.Load().session
+	return status.Broker{Connected: s != nil, Blocked: s != nil && s.blocked() != nil, Blocks: b.blocks.Load(), Recoveries: max(b.sessions.Load()-1, 0)}
+}
+
+// Depths counts what waits in each subscription's queues. One whose queues are missing gets nil.
+func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
+	now := b.state.Load()
+	if now.session == nil {
+		return nil, bridge.ErrUnavailable
+	}
+	d := &declarer{conn: now.session.consuming}
+	defer d.close()
+	depths := make([]*status.Depth, len(subs))
+	for i, sub := range subs {
+		var err error
+		if depths[i], err = d.depth(sub, now); err != nil && !isNotFound(err) {
+			return nil, err
+		}
+	}
+	return depths, nil
+}
+
+func (d *declarer) depth(sub topology.Subscription, now *state) (*status.Depth, error) {
+	dead, err := d.inspect(sub.DeadLetters().Name)
+	var main amqp091.Queue
+	if err == nil && (!sub.Broadcast || !now.session.visiting) {
+		main, err = d.inspect(now.session.nameOf(sub.Main()))
+	}
+	if err != nil {
+		return nil, err
+	}
+	depth := &status.Depth{Backlog: int64(main.Messages), Dead: int64(dead.Messages), Consumers: int64(main.Consumers)}
+	for i := range sub.Tiers {
+		for _, name := range slices.Compact([]string{sub.Tier(i).Name, now.resolve(sub.ExactTier(i).Name)}) {
+			tier, _ := d.inspect(name) // one of the two may not exist
+			depth.InRetry += int64(tier.Messages)
+		}
+	}
+	return depth, nil
+}

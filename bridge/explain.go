@@ -1,0 +1,102 @@
+package bridge
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/topology"
+)
+
+// Explanation is where an event would go.
+type Explanation struct {
+	Message       string  `json:"message"`
+	Encryption    string  `json:"encryption"`
+	Exchange      string  `json:"exchange"` // "" is the default one
+	RoutingKey    string  `json:"routing_key"`
+	Mandatory     bool    `json:"mandatory"`
+	Subscriptions []Taker `json:"subscriptions"`
+}
+
+// Taker is what one subscription that lists the message would do with the event.
+type Taker struct {
+	Name  string `json:"name"`
+	Queue string `json:"queue"`
+	// Verdict is "delivers", "not bound", "filters out", "filter fails" or, without an event, "depends on the event".
+	Verdict string   `json:"verdict"`
+	Policy  string   `json:"policy"`
+	Retry   string   `json:"retry"`
+	Waits   []string `json:"waits"` // the longest before each retry
+}
+
+// Explain is a dry run of a post with one event, or with none. Its error is the
+// one that a publisher would get.
+func Explain(routes *config.Routes, post Post) (Explanation, error) {
+	message := post.Message
+	e := Explanation{
+		Message: string(message.Name), Encryption: string(message.Encryption), Exchange: string(message.Exchange),
+		RoutingKey: message.RoutingKey.String(), Mandatory: message.Mandatory, Subscriptions: []Taker{},
+	}
+	var event *draft
+	if len(post.Events) > 0 {
+		var err error
+		if event, err = (&Bridge{routes: routes}).compose(post, post.Events[0]); err != nil {
+			return e, err
+		}
+		e.RoutingKey = event.RoutingKey
+	}
+	for name, sub := range config.Sorted(routes.Subscriptions) {
+		if !slices.Contains(sub.Messages, message) {
+			continue
+		}
+		taker := Taker{string(name), sub.Topology.Queue, foresee(&reader{routes, sub}, message, event), string(sub.PolicyName), string(sub.Policy.Retry), []string{}}
+		for _, wait := range sub.Policy.Waits() {
+			taker.Waits = append(taker.Waits, shortDuration(wait))
+		}
+		e.Subscriptions = append(e.Subscriptions, taker)
+	}
+	return e, nil
+}
+
+func foresee(r *reader, message *config.Message, event *draft) string {
+	keys := message.RoutingKey.Keys()
+	bound := func(takes func(binding string) bool) bool {
+		return message.Queue != "" || slices.ContainsFunc(r.sub.Topology.Bindings, func(b topology.Binding) bool {
+			return b.Exchange == string(message.Exchange) && takes(b.Key)
+		})
+	}
+	switch kind := message.ExchangeType; {
+	case !bound(func(binding string) bool { return kind.RoutesAny(binding, keys) }):
+		return "not bound"
+	case event == nil && r.sub.Filter == nil && bound(func(binding string) bool { return kind.RoutesAll(binding, keys) }):
+		return "delivers"
+	case event == nil:
+		return "depends on the event"
+	case !bound(func(binding string) bool { return kind.Routes(binding, event.RoutingKey) }):
+		return "not bound"
+	}
+	in, fault := r.open(&event.Message)
+	if fault != nil {
+		return "dead-letters it with " + fault.code
+	}
+	switch refusal, wanted := applyFilter(r.sub.Filter, in); {
+	case wanted:
+		return "delivers"
+	case refusal.code != "":
+		return "filter fails"
+	default:
+		return "filters out"
+	}
+}
+
+// shortDuration writes 2h, not 2h0m0s.
+func shortDuration(d time.Duration) string {
+	text := d.String()
+	switch {
+	case d%time.Hour == 0:
+		return text[:len(text)-len("0m0s")]
+	case d%time.Minute == 0:
+		return text[:len(text)-len("0s")]
+	}
+	return text
+}

@@ -1,0 +1,97 @@
+package bridge
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/hopgate/hopgate/internal/config"
+)
+
+// roster is the subscriptions that should be running. It is never changed, only replaced.
+type roster struct {
+	routes        *config.Routes
+	subscriptions map[config.Name]*subscription
+}
+
+// Swap puts other routes in force. A subscription that delivers as before goes on
+// uninterrupted, with the new messages and keys. The topology must be in place.
+func (b *Bridge) Swap(routes *config.Routes) {
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	before := b.roster.Load()
+	next := &roster{routes, map[config.Name]*subscription{}}
+	for name, settings := range routes.Subscriptions {
+		sub := before.subscriptions[name]
+		switch {
+		case sub == nil:
+			sub = b.newSubscription(settings, newRecord(b, settings), settings.Paused)
+			sub.consuming.Store(before.routes != nil) // until it fails to, so that a reload is not a moment of unreadiness
+		case settings.Paused != sub.Paused:
+			sub = b.successor(sub, settings, settings.Paused)
+		case !sub.SameDelivery(settings):
+			sub = b.successor(sub, settings, sub.paused)
+		}
+		sub.reader.Store(&reader{routes, settings})
+		next.subscriptions[name] = sub
+	}
+	b.install(next)
+}
+
+// SetPaused stops or starts a subscription on this replica, until its "paused"
+// key changes or the replica restarts. It reports false if there is no such subscription.
+func (b *Bridge) SetPaused(name config.Name, paused bool) bool {
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	next := *b.roster.Load()
+	sub := next.subscriptions[name]
+	if sub != nil && sub.paused != paused {
+		next.subscriptions = maps.Clone(next.subscriptions)
+		next.subscriptions[name] = b.successor(sub, sub.Subscription, paused)
+		b.install(&next)
+	}
+	return sub != nil
+}
+
+func (b *Bridge) successor(old *subscription, settings *config.Subscription, paused bool) *subscription {
+	sub := b.newSubscription(settings, old.record, paused)
+	sub.reader.Store(old.reader.Load())
+	sub.consuming.Store(true)
+	return sub
+}
+
+func (b *Bridge) install(next *roster) {
+	b.roster.Store(next)
+	select {
+	case b.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Deliver runs the roster's subscriptions until ctx ends.
+func (b *Bridge) Deliver(ctx context.Context) {
+	var all sync.WaitGroup
+	defer all.Wait()
+	running := map[*subscription]context.CancelFunc{}
+	for {
+		wanted := b.roster.Load().subscriptions
+		for sub, stop := range running {
+			if wanted[sub.Name] != sub {
+				stop()
+				delete(running, sub)
+			}
+		}
+		for _, sub := range wanted {
+			if running[sub] == nil {
+				var intake context.Context
+				intake, running[sub] = context.WithCancel(ctx)
+				all.Go(func() { sub.run(intake) })
+			}
+		}
+		select {
+		case <-b.changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/deadletter"
+)
+
+func dlqCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use:   "dlq",
+		Short: "List, show, replay and purge dead letters",
+		Long:  "Work on a subscription's dead letters, straight on the broker. Looking removes none.",
+		Example: `  gateway dlq list billing --since 1h
+  gateway dlq replay billing --code HTTP_500`,
+	}, dlqListCommand(), dlqShowCommand(), dlqReplayCommand(), dlqPurgeCommand())
+}
+
+// onDeadLetters gives a command its argument, the flags that select, and a connection.
+func onDeadLetters(cmd *cobra.Command, run func(deadletter.Queue, deadletter.Selection) error) *cobra.Command {
+	file := addRoutesFlags(cmd)
+	file.addBrokerFlag(cmd)
+	var selection deadletter.Selection
+	flags := cmd.Flags()
+	flags.StringArrayVar(&selection.IDs, "id", nil, "only the message with this `id`; may be repeated")
+	flags.StringVar(&selection.Cause, "cause", "", "only this `cause`, such as RETRIES_EXHAUSTED")
+	flags.StringVar(&selection.Code, "code", "", "only this error `code`, such as HTTP_500")
+	flags.Func("since", "only those that failed since this `time`, such as 90m or 2026-01-31T08:00:00Z", func(text string) error {
+		return selection.Since.UnmarshalText([]byte(text))
+	})
+	limit := flags.Uint("limit", 0, "at most this `number` of them")
+	flags.BoolVar(&selection.All, "all", false, "every dead letter")
+
+	cmd.Args = cobra.ExactArgs(1)
+	cmd.ValidArgsFunction = completeNames(file, func(routes *config.Routes) map[config.Name]*config.Subscription { return routes.Subscriptions })
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := refuseBlanks(cmd, "id", "cause", "code", "limit"); err != nil {
+			return err
+		}
+		selection.Limit = int(*limit)
+		routes, err := file.load()
+		if err != nil {
+			return err
+		}
+		sub, err := config.Find("subscription", routes.Subscriptions, args[0])
+		if err != nil {
+			return err
+		}
+		broker, disconnect, err := dial(cmd.Context(), routes)
+		if err != nil {
+			return err
+		}
+		defer disconnect()
+		return run(deadletter.Queue{Broker: broker, Routes: routes, Subscription: sub}, selection)
+	}
+	return cmd
+}
+
+// refuseBlanks keeps a script's unset variable from widening a selection.
+func refuseBlanks(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flag(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "0" && name == "limit") {
+			return usageError("--" + name + " selects nothing with this value")
+		}
+	}
+	return nil
+}

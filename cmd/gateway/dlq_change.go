@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/deadletter"
+)
+
+func dlqReplayCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay <subscription>",
+		Short: "Send dead letters to their subscription again",
+		Long: `Send the selected dead letters to the back of their subscription's queue, with the
+same ids and their attempts afresh. Interrupting it loses none.`,
+		Example: "  gateway dlq replay billing --code HTTP_500 --since 2h --rate 50",
+	}
+	asJSON, dryRun := addJSONFlag(cmd), cmd.Flags().Bool("dry-run", false, "only count them")
+	var rate config.Rate
+	cmd.Flags().Func("rate", "the most to replay, as a `rate` such as 50 (a second) or 600/m", func(text string) error {
+		if !strings.Contains(text, "/") {
+			text += "/s"
+		}
+		return rate.UnmarshalText([]byte(text))
+	})
+	return onDeadLetters(cmd, func(queue deadletter.Queue, selection deadletter.Selection) error {
+		change := deadletter.Change{Selection: selection, DryRun: *dryRun, Rate: rate.PerSecond(), Report: progressOn(cmd)}
+		progress, err := queue.Replay(cmd.Context(), change)
+		return conclude(cmd, *asJSON, "Replayed", change, progress, err)
+	})
+}
+
+func dlqPurgeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "purge <subscription>",
+		Short:   "Delete dead letters for good",
+		Example: "  gateway dlq purge billing --cause DESERIALIZE_FAILURE --yes",
+	}
+	asJSON, yes := addJSONFlag(cmd), cmd.Flags().BoolP("yes", "y", false, "do not ask first")
+	dryRun := cmd.Flags().Bool("dry-run", false, "only count them")
+	return onDeadLetters(cmd, func(queue deadletter.Queue, selection deadletter.Selection) error {
+		change := deadletter.Change{Selection: selection, DryRun: *dryRun || !*yes, Report: progressOn(cmd)}
+		progress, err := queue.Purge(cmd.Context(), change)
+		if err == nil && !*dryRun && !*yes && progress.Done > 0 {
+			if !agrees(cmd, fmt.Sprintf("Delete %s of %s for good?", count(progress.Done, "dead letter"), queue.Subscription.Name)) {
+				return errors.New("nothing was purged; answer yes, or pass --yes")
+			}
+			change.DryRun, change.Limit = false, progress.Done // none that has come since
+			progress, err = queue.Purge(cmd.Context(), change)
+		}
+		change.DryRun = *dryRun
+		return conclude(cmd, *asJSON, "Purged", change, progress, err)
+	})
+}
+
+func agrees(cmd *cobra.Command, question string) bool {
+	cmd.PrintErr(question, " [y/N] ")
+	answer := make(chan string, 1)
+	go func() { // nothing can interrupt this read, and the program ends soon after
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		return word == "y" || word == "yes"
+	case <-cmd.Context().Done():
+		return false
+	}
+}
+
+// progressOn prints a line a second, so that short work prints none.
+func progressOn(cmd *cobra.Command) func(deadletter.Progress) {
+	last := time.Now()
+	return func(p deadletter.Progress) {
+		if time.Since(last) >= time.Second {
+			last = time.Now()
+			cmd.PrintErrf("%d done, %d of %d read\n", p.Done, p.Scanned, p.Total)
+		}
+	}
+}
+
+// conclude says how far a change came, whether or not it failed.
+func conclude(cmd *cobra.Command, asJSON bool, did string, change deadletter.Change, progress deadletter.Progress, err error) error {
+	switch {
+	case errors.Is(err, deadletter.ErrNoSelection):
+		return usageError("nothing is selected; pass --id, --cause, --code, --since or --limit, or else --all")
+	case errors.Is(err, context.Canceled):
+		err = errors.New("interrupted; the rest are still dead letters")
+	case err != nil && progress.Total == 0:
+		return err
+	case err == nil && progress.Done == 0 && len(change.IDs) > 0:
+		err = deadletter.ErrNotFound
+	}
+	if asJSON {
+		return errors.Join(err, printJSON(cmd, progress))
+	}
+	if change.DryRun {
+		did = "Would have " + strings.ToLower(did)
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "%s %d of %s.\n", did, progress.Done, count(progress.Total, "dead letter"))
+	return err
+}

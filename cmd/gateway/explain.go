@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/payload"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain <message> [body]",
+		Short: "Show where an event would go, without sending it",
+		Long: `Show an event's exchange and routing key, which subscriptions take it, and their retries.
+The body is the text itself, @file, or - for standard input. No broker or secret is needed.
+Exit with 1 if a publisher would be refused.`,
+		Example: `  gateway explain order.created '{"region": "eu"}' -H 'X-Tenant-Id: acme'`,
+		Args:    cobra.RangeArgs(1, 2),
+	}
+	file, asJSON := addRoutesFlags(cmd), addJSONFlag(cmd)
+	headers := cmd.Flags().StringArrayP("header", "H", nil, "a request `header`, as Name: value; may be repeated")
+	cmd.ValidArgsFunction = completeNames(file, func(routes *config.Routes) map[config.Name]*config.Message { return routes.Messages })
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		routes, err := config.Load(file.path, file.standInOptions())
+		if err != nil {
+			return err
+		}
+		post := bridge.Post{Header: http.Header{}}
+		if post.Message, err = config.Find("message", routes.Messages, args[0]); err != nil {
+			return err
+		}
+		for _, header := range *headers {
+			name, value, _ := strings.Cut(header, ":")
+			post.Header.Add(name, strings.TrimSpace(value))
+		}
+		if len(args) == 2 {
+			body, err := readArgument(cmd, args[1])
+			if err != nil {
+				return err
+			}
+			post.Events = []payload.Item{{Body: body}}
+		}
+		explanation, err := bridge.Explain(routes, post)
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(cmd, explanation)
+		}
+		return printExplanation(cmd.OutOrStdout(), explanation)
+	}
+	return cmd
+}
+
+func readArgument(cmd *cobra.Command, argument string) ([]byte, error) {
+	if path, isFile := strings.CutPrefix(argument, "@"); isFile {
+		return os.ReadFile(path)
+	}
+	if argument == "-" {
+		return io.ReadAll(cmd.InOrStdin())
+	}
+	return []byte(argument), nil
+}
+
+func printExplanation(out io.Writer, e bridge.Explanation) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "Exchange\t%s\nRouting key\t%s\nEncryption\t%s\nMandatory\t%t\n\n", cmp.Or(e.Exchange, "(default)"), orDash(e.RoutingKey), e.Encryption, e.Mandatory)
+	if len(e.Subscriptions) == 0 {
+		fmt.Fprintln(table, "No subscription in this file lists it.")
+	} else {
+		fmt.Fprintln(table, "SUBSCRIPTION\tQUEUE\tVERDICT\tPOLICY\tRETRIES AFTER")
+	}
+	for _, sub := range e.Subscriptions {
+		waits := strings.Join(sub.Waits[:min(len(sub.Waits), 12)], ", ")
+		if len(sub.Waits) > 12 {
+			waits += fmt.Sprintf(" and %d more", len(sub.Waits)-12)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", sub.Name, sub.Queue, sub.Verdict, sub.Policy, orDash(waits))
+	}
+	return table.Flush()
+}

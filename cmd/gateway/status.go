@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/status"
+	"github.com/hopgate/hopgate/internal/terminal"
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show what is stuck, why, and since when",
+		Long: `Show each subscription's state, backlog, retries, dead letters and last failure.
+It asks the replica at admin.listen. If none answers, it asks the broker, which knows only the numbers.
+Exit with 1 if neither can give them.`,
+		Example: "  gateway status --json",
+		Args:    cobra.NoArgs,
+	}
+	file, asJSON := addRoutesFlags(cmd), addJSONFlag(cmd)
+	file.addOverride(cmd, "admin", "admin.listen", "the replica's admin `address`")
+	file.addBrokerFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		routes, err := file.load()
+		if err != nil {
+			return err
+		}
+		report, err := askReplica(cmd.Context(), routes)
+		if err != nil {
+			cmd.PrintErrf("No replica answers (%s), so this is the broker's view.\n", terminal.Safe(err.Error()))
+			if report, err = askBroker(cmd.Context(), routes); err != nil {
+				return err
+			}
+		}
+		if *asJSON {
+			err = printJSON(cmd, report)
+		} else {
+			err = printStatus(cmd.OutOrStdout(), report)
+		}
+		if err == nil && !report.Broker.Connected {
+			err = errors.New("the replica has no connection to the broker")
+		}
+		return err
+	}
+	return cmd
+}
+
+func askReplica(ctx context.Context, routes *config.Routes) (report status.Report, err error) {
+	host, port, _ := net.SplitHostPort(string(routes.Admin.Listen))
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(host, port)+"/api/status", nil)
+	if err != nil {
+		return report, err
+	}
+	if tokens := routes.Admin.Tokens; len(tokens) > 0 {
+		request.Header.Set("Authorization", "Bearer "+tokens[0].Reveal())
+	}
+	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{}} // with no proxy
+	response, err := client.Do(request)
+	if err != nil {
+		return report, err
+	}
+	defer response.Body.Close()
+	if json.NewDecoder(response.Body).Decode(&report) != nil || report.Service != string(routes.Service) {
+		return report, fmt.Errorf("%s gives status %d, and no report of service %s", routes.Admin.Listen, response.StatusCode, routes.Service)
+	}
+	return report, nil
+}
+
+func askBroker(ctx context.Context, routes *config.Routes) (status.Report, error) {
+	report := routes.BlankReport()
+	broker, disconnect, err := dial(ctx, routes)
+	if err != nil {
+		return report, err
+	}
+	defer disconnect()
+	depths, err := broker.Depths(routes.Plan().Subscriptions)
+	report.Broker.Connected = true
+	for i, depth := range depths {
+		sub := &report.Subscriptions[i]
+		switch sub.Depth = depth; {
+		case routes.Subscriptions[config.Name(sub.Name)].Paused:
+			sub.State = status.Paused
+		case depth == nil || depth.Consumers == 0 && !sub.Broadcast:
+			sub.State = status.NoConsumer
+		default:
+			sub.State = status.Unseen
+		}
+	}
+	return report, err
+}
+
+func printStatus(out io.Writer, report status.Report) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "SUBSCRIPTION\tSTATE\tBACKLOG\tIN RETRY\tDEAD\tLAST FAILURE\tFAILING SINCE")
+	for _, sub := range report.Subscriptions {
+		numbers, failure := "?\t?\t?", "-\t-"
+		if depth := sub.Depth; depth != nil {
+			numbers = fmt.Sprintf("%d\t%d\t%d", depth.Backlog+sub.Held, depth.InRetry, depth.Dead)
+		}
+		if last := sub.Failure; last != nil {
+			failure = fmt.Sprintf("%s, %s\t%s", terminal.Safe(last.Code), ago(last.At), ago(last.Since))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", terminal.Safe(sub.Name), terminal.Safe(string(sub.State)), numbers, failure)
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for _, note := range [][2]string{{"Not ready", report.NotReady}, {"The saved routes are refused", report.Routes.Error}} {
+		if note[1] != "" {
+			fmt.Fprintf(out, "\n%s:\n%s", note[0], terminal.Indented(note[1]))
+		}
+	}
+	return nil
+}
+
+func ago(at time.Time) string {
+	if at.IsZero() {
+		return "-"
+	}
+	return time.Since(at).Round(time.Second).String() + " ago"
+}
+
+func orDash(text string) string { return cmp.Or(terminal.Safe(text), "-") }

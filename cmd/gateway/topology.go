@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hopgate/hopgate/amqp"
+	"github.com/hopgate/hopgate/internal/config"
+)
+
+func topologyCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use:     "topology",
+		Short:   "Export, apply, verify and prune what the routes need on the broker",
+		Example: "  gateway topology export > definitions.json",
+	}, exportCommand(), pruneCommand(),
+		applyCommand("apply", config.Declare, "Create what is missing", "The topology is in place."),
+		applyCommand("verify", config.Verify, "Check that exchanges and queues exist as needed; exit with 1 if not", "Every exchange and queue exists. AMQP cannot check bindings."))
+}
+
+func exportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "export",
+		Short:   "Print RabbitMQ definitions as JSON; needs no broker or secret",
+		Example: "  gateway topology export --vhost shop > definitions.json && rabbitmqctl import_definitions definitions.json",
+		Args:    cobra.NoArgs,
+	}
+	file, vhost := addRoutesFlags(cmd), cmd.Flags().String("vhost", "", "the virtual `host`, in place of the one in broker.url")
+	addJSONFlag(cmd) // as every command with data has
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		routes, err := config.Load(file.path, file.standInOptions())
+		if err != nil {
+			return err
+		}
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(routes.Plan().Definitions(cmp.Or(*vhost, routes.Broker.Vhost())))
+	}
+	return cmd
+}
+
+// onBroker gives a command a connection.
+func onBroker(cmd *cobra.Command, run func(*routesFlags, *amqp.Broker) error) *cobra.Command {
+	file := addRoutesFlags(cmd)
+	file.addBrokerFlag(cmd)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		routes, err := file.load()
+		if err != nil {
+			return err
+		}
+		broker, disconnect, err := dial(cmd.Context(), routes)
+		if err != nil {
+			return err
+		}
+		defer disconnect()
+		return run(file, broker)
+	}
+	return cmd
+}
+
+func applyCommand(name string, mode config.TopologyMode, short, success string) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Example: "  gateway topology " + name + ` --broker "$ADMIN_AMQP_URL"`}
+	asJSON := addJSONFlag(cmd)
+	return onBroker(cmd, func(_ *routesFlags, broker *amqp.Broker) error {
+		err := broker.Apply(mode)
+		if *asJSON {
+			return errors.Join(err, printJSON(cmd, map[string]any{"ok": err == nil, "faults": errorLines(err)}))
+		}
+		if err == nil {
+			fmt.Fprintln(cmd.OutOrStdout(), success)
+		}
+		return err
+	})
+}
+
+func pruneCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "prune --from <older file>",
+		Short: "Remove the bindings and empty queues that only an older routes file has",
+		Long: `Remove the bindings and empty queues that only an older routes file has.
+A queue with messages or consumers is unbound, but kept. Run it once no replica has the older file.`,
+		Example: "  git show HEAD~1:routes.yaml > old.yaml && gateway topology prune --from old.yaml --dry-run",
+	}
+	asJSON, dryRun := addJSONFlag(cmd), cmd.Flags().Bool("dry-run", false, "only say what would be done")
+	from := cmd.Flags().String("from", "", "the older routes `file`")
+	return onBroker(cmd, func(file *routesFlags, broker *amqp.Broker) error {
+		if *from == "" {
+			return usageError("--from must name the older routes file")
+		}
+		old, err := config.Load(*from, file.standInOptions())
+		if err != nil {
+			return err
+		}
+		done, err := broker.Prune(old.Plan(), *dryRun)
+		if *asJSON {
+			return errors.Join(err, printJSON(cmd, done))
+		}
+		for _, step := range done {
+			fmt.Fprintf(cmd.OutOrStdout(), "%-6s  %s: %s\n", step.Action, step.Queue, step.Detail)
+		}
+		switch {
+		case len(done) == 0 && err == nil:
+			cmd.PrintErrln("There is nothing to prune.")
+		case *dryRun:
+			cmd.PrintErrln("This was a dry run, and nothing has changed.")
+		}
+		return err
+	})
+}

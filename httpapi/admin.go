@@ -1,0 +1,132 @@
+package httpapi
+
+import (
+	"context"
+	"crypto/sha256"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/deadletter"
+	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/status"
+)
+
+// Replica is the gateway that the admin listener shows.
+type Replica struct {
+	Routes    func() *config.Routes
+	Report    func(context.Context) status.Report
+	SetPaused func(config.Name, bool) bool
+	Broker    deadletter.Broker
+	Metrics   http.Handler
+	Log       *slog.Logger
+}
+
+type admin struct {
+	Replica
+	responder
+	browsing sync.Map // a lock for each subscription, since one reader hides dead letters from another
+}
+
+// NewAdmin returns the handler for the admin listener: the console, /api/ and /metrics.
+func NewAdmin(replica Replica) http.Handler {
+	a := &admin{Replica: replica, responder: responder{replica.Log}}
+	router := chi.NewRouter()
+	guarded := func(h handler) http.HandlerFunc {
+		return a.handle(func(w http.ResponseWriter, r *http.Request) error {
+			w.Header().Set("Cache-Control", "no-store")
+			if err := a.authorize(r); err != nil {
+				return err
+			}
+			return h(w, r)
+		})
+	}
+	router.Method(http.MethodGet, "/metrics", replica.Metrics)
+	router.Get("/", a.handle(a.console))
+	router.Get("/api/status", guarded(a.status))
+	router.Get("/api/topology", guarded(a.topology))
+	router.Post("/api/messages/{message}/explain", guarded(a.explain))
+	router.Post("/api/subscriptions/{subscription}/pause", guarded(a.setPaused(true)))
+	router.Post("/api/subscriptions/{subscription}/resume", guarded(a.setPaused(false)))
+	const deadLetters = "/api/subscriptions/{subscription}/dead-letters"
+	router.Get(deadLetters, guarded(a.withDeadLetters(a.list)))
+	router.Get(deadLetters+"/show", guarded(a.withDeadLetters(a.show)))
+	router.Post(deadLetters+"/replay", guarded(a.withDeadLetters(a.change("replayed", deadletter.Queue.Replay))))
+	router.Post(deadLetters+"/purge", guarded(a.withDeadLetters(a.change("purged", deadletter.Queue.Purge))))
+	router.NotFound(guarded(func(http.ResponseWriter, *http.Request) error {
+		return problem.New(problem.NotFound, "there is no such route; this is the admin listener, and events go to server.listen")
+	}))
+	router.MethodNotAllowed(guarded(wrongMethod(router)))
+	return router
+}
+
+func (a *admin) authorize(r *http.Request) error {
+	tokens := a.Routes().Admin.Tokens
+	if len(tokens) == 0 {
+		asWrite := *r // even a read may decrypt, so none is safe across origins
+		asWrite.Method = http.MethodPost
+		if new(http.CrossOriginProtection).Check(&asWrite) != nil {
+			return problem.New(problem.Forbidden, "another web page may not use the admin API")
+		}
+		return refuseReboundHost(r)
+	}
+	sent, err := bearerHash(r)
+	if err == nil && !slices.ContainsFunc(tokens, func(t config.Token) bool { return sha256.Sum256([]byte(t.Reveal())) == sent }) {
+		err = problem.New(problem.Unauthorized, "the token is not admin.token")
+	}
+	return err
+}
+
+func refuseReboundHost(r *http.Request) error {
+	if !config.Address(r.Host).IsLoopback() {
+		return problem.New(problem.Forbidden, "without admin.token, the Host must be localhost or a loopback address")
+	}
+	return nil
+}
+
+func (a *admin) status(w http.ResponseWriter, r *http.Request) error {
+	return respond(w, http.StatusOK, a.Report(r.Context()))
+}
+
+func (a *admin) topology(w http.ResponseWriter, _ *http.Request) error {
+	routes := a.Routes()
+	return respond(w, http.StatusOK, routes.Plan().Definitions(routes.Broker.Vhost()))
+}
+
+func (a *admin) explain(w http.ResponseWriter, r *http.Request) (err error) {
+	routes := a.Routes()
+	post := bridge.Post{Header: r.Header}
+	if post.Message, err = findMessage(routes, r); err != nil {
+		return err
+	}
+	if r.ContentLength != 0 {
+		if post.Events, err = readEvent(w, r, post.Message); err != nil {
+			return err
+		}
+	}
+	explanation, err := bridge.Explain(routes, post)
+	if err != nil {
+		return err
+	}
+	return respond(w, http.StatusOK, explanation)
+}
+
+func (a *admin) setPaused(paused bool) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		name := config.Name(chi.URLParam(r, "subscription"))
+		if !a.SetPaused(name, paused) {
+			return unknownSubscription(name)
+		}
+		a.Log.Info("an operator paused or resumed a subscription", "subscription", name, "paused", paused, "from", r.RemoteAddr)
+		return respond(w, http.StatusOK, map[string]bool{"paused": paused})
+	}
+}
+
+func unknownSubscription(name config.Name) error {
+	return problem.New(problem.NotFound, "there is no subscription %.200q", name)
+}

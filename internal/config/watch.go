@@ -1,0 +1,75 @@
+package config
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+)
+
+// Watcher loads a routes file, and tells when that or any file around it has
+// changed. It compares contents, since file events miss some ways of saving. It
+// is for one goroutine.
+type Watcher struct {
+	load   func(Options) (*Routes, error)
+	base   Options
+	loaded digests // as the last load read them
+	seen   digests // at the last look
+}
+
+type digests map[string][sha256.Size]byte
+
+// NewWatcher returns a watcher that calls load with the options.
+func NewWatcher(options Options, load func(Options) (*Routes, error)) *Watcher {
+	options.throwaways = map[string]string{}
+	return &Watcher{load: load, base: options}
+}
+
+// Load reads the routes afresh. Stand-ins keep their values.
+func (w *Watcher) Load() (*Routes, error) {
+	options := w.base
+	options.read = digests{}
+	w.loaded = options.read
+	return w.load(options)
+}
+
+// Changed reports whether the files differ from those last loaded, and have
+// stayed the same since it was last called.
+func (w *Watcher) Changed() bool {
+	now := digests{}
+	for path := range w.loaded {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			_, _ = now.readDir(path) // only the digest is wanted
+		} else {
+			_, _ = now.readText(path)
+		}
+	}
+	settled := maps.Equal(now, w.seen)
+	w.seen = now
+	return settled && !maps.Equal(now, w.loaded)
+}
+
+func (d digests) readText(path string) (string, error) {
+	text, err := readText(path)
+	d.note(path, text, err)
+	return text, err
+}
+
+func (d digests) readDir(path string) ([]os.DirEntry, error) {
+	entries, err := os.ReadDir(path)
+	d.note(path, fmt.Sprint(entries), err)
+	return entries, err
+}
+
+// note keeps the first reading of a file, so that a change during a load is seen too.
+func (d digests) note(path, content string, err error) {
+	if _, noted := d[path]; d == nil || noted {
+		return
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		content = ""
+	}
+	d[path] = sha256.Sum256(fmt.Append(nil, err == nil, content))
+}

@@ -1,0 +1,160 @@
+// Package deadletter lists, shows, replays and purges a subscription's dead
+// letters, for the commands and the admin API alike. It keeps no state, and holds
+// one page of bodies at a time.
+package deadletter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"unicode/utf8"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// Broker is what the operations need of one.
+type Broker interface {
+	Publish(ctx context.Context, batch ...*wire.Message) []error
+	Browse(queue string) (Browser, error)
+}
+
+// Browser reads through a queue. What it has read is hidden from other readers until it closes.
+type Browser interface {
+	// Len is how many messages there were when it began.
+	Len() int
+	// Next returns up to so many more, or none if there are no more.
+	Next(ctx context.Context, limit int) ([]bridge.Delivery, error)
+	// Ack removes a message for good.
+	Ack(tag uint64) error
+	// Close returns once the others are back in the queue.
+	Close()
+}
+
+// Queue is one subscription's dead letters.
+type Queue struct {
+	Broker       Broker
+	Routes       *config.Routes
+	Subscription *config.Subscription
+}
+
+type entry struct {
+	Letter
+	*bridge.Delivery
+}
+
+// page is the selected letters among some that were read together.
+type page struct {
+	entries []entry
+	browser Browser
+	Progress
+}
+
+// Progress says how far an operation has come.
+type Progress struct {
+	Total   int `json:"total"`   // in the queue at the start
+	Scanned int `json:"scanned"` // of those
+	Done    int `json:"done"`    // selected, and dealt with
+}
+
+const (
+	firstPage   = 8
+	maxPage     = 1000
+	bytesInPage = 4 << 20
+)
+
+// pages goes once through the letters that were there when it began.
+func (q Queue) pages(ctx context.Context, selection Selection) iter.Seq2[page, error] {
+	return func(yield func(page, error) bool) {
+		browser, err := q.Broker.Browse(q.Subscription.Topology.DeadLetters().Name)
+		if err != nil {
+			yield(page{}, err)
+			return
+		}
+		defer browser.Close()
+		p := page{browser: browser, Progress: Progress{Total: browser.Len()}}
+		room := selection.Limit
+		if room <= 0 {
+			room = p.Total
+		}
+		for size := firstPage; p.Scanned < p.Total && room > 0; {
+			deliveries, err := browser.Next(ctx, min(size, p.Total-p.Scanned))
+			p.entries, p.Scanned = nil, p.Scanned+len(deliveries)
+			largest := 1
+			for i := range deliveries {
+				largest = max(largest, len(deliveries[i].Body))
+				if letter := describe(&deliveries[i].Message); room > 0 && selection.matches(letter) {
+					p.entries, room = append(p.entries, entry{letter, &deliveries[i]}), room-1
+				}
+			}
+			if !yield(p, err) || err != nil || len(deliveries) == 0 {
+				return
+			}
+			size = max(1, min(2*size, maxPage, bytesInPage/largest))
+		}
+	}
+}
+
+// List calls each for the selected letters, and leaves them all in the queue.
+func (q Queue) List(ctx context.Context, selection Selection, each func(Letter) error) error {
+	for p, err := range q.pages(ctx, selection) {
+		for i := 0; i < len(p.entries) && err == nil; i++ {
+			err = each(p.entries[i].Letter)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Detail is all that can be said of one dead letter.
+type Detail struct {
+	Letter
+	Headers map[string]string `json:"headers"`
+	// After decrypting, one of these is set, unless the body is empty.
+	Body        string `json:"body,omitempty"`
+	BodyBase64  []byte `json:"body_base64,omitempty"` // where it is not UTF-8
+	Undecodable string `json:"undecodable,omitempty"` // the error code
+}
+
+// ErrNotFound means that no dead letter fits the selection.
+var ErrNotFound = errors.New("there is no such dead letter; it may have been replayed, or someone may be looking at it")
+
+// Show describes the first selected letter and, if asked to, decrypts it.
+func (q Queue) Show(ctx context.Context, selection Selection, decrypt bool) (Detail, error) {
+	selection.Limit = 1
+	for p, err := range q.pages(ctx, selection) {
+		if err != nil {
+			return Detail{}, err
+		}
+		if len(p.entries) == 0 {
+			continue
+		}
+		e := p.entries[0]
+		detail := Detail{Letter: e.Letter, Headers: map[string]string{}}
+		for name, value := range e.Headers {
+			if detail.Headers[name] = e.Headers.Get(name); detail.Headers[name] == "" {
+				detail.Headers[name] = fmt.Sprint(value)
+			}
+		}
+		if decrypt {
+			q.decrypt(&e.Message, &detail)
+		}
+		return detail, nil
+	}
+	return Detail{}, ErrNotFound
+}
+
+func (q Queue) decrypt(m *wire.Message, detail *Detail) {
+	switch body, err := bridge.Decrypt(q.Routes, q.Subscription, m); {
+	case err != nil:
+		detail.Undecodable = err.Error()
+	case utf8.Valid(body):
+		detail.Body = string(body)
+	default:
+		detail.BodyBase64 = body
+	}
+}

@@ -1,0 +1,52 @@
+package memory
+
+import (
+	"context"
+	"math"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/deadletter"
+	"github.com/hopgate/hopgate/internal/status"
+	"github.com/hopgate/hopgate/internal/topology"
+)
+
+type browser struct {
+	*consumer
+	length int
+}
+
+// Browse implements [deadletter.Broker].
+func (b *Broker) Browse(name string) (deadletter.Browser, error) {
+	c, err := b.consume(name, math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	return browser{c, int(c.queue.len())}, nil
+}
+
+func (b browser) Len() int { return b.length }
+
+func (b browser) Next(ctx context.Context, limit int) (page []bridge.Delivery, err error) {
+	for len(page) < limit {
+		delivery, empty := b.pop()
+		if empty != nil {
+			break
+		}
+		page = append(page, delivery)
+	}
+	return page, ctx.Err()
+}
+
+// Status is always that of a healthy connection.
+func (b *Broker) Status() status.Broker { return status.Broker{Connected: true} }
+
+// Depths counts what waits for each subscription.
+func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
+	queues := b.layout.Load().queues
+	depths := make([]*status.Depth, len(subs))
+	for i, sub := range subs {
+		main := queues[sub.Queue]
+		depths[i] = &status.Depth{Backlog: main.len(), InRetry: main.delayed.Load(), Dead: queues[sub.DeadLetters().Name].len(), Consumers: main.consumers.Load()}
+	}
+	return depths, nil
+}

@@ -1,0 +1,115 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/hopgate/hopgate/internal/status"
+)
+
+// The metrics that are read from a report. A counter's name ends in _total for Prometheus.
+var (
+	counters = map[string]string{
+		"hopgate.publishes":          "Events that were posted, by what became of them.",
+		"hopgate.publish.attempts":   "Tries to hand an event to the broker.",
+		"hopgate.returns":            "Events that the broker returned, because no queue took them.",
+		"hopgate.broker.blocks":      "Times that a resource alarm blocked publishing.",
+		"hopgate.broker.recoveries":  "Times that a lost connection was replaced.",
+		"hopgate.deliveries":         "Deliveries, by what became of them.",
+		"hopgate.dead_letters":       "Dead letters that this replica made, by cause.",
+		"hopgate.redeliveries":       "Deliveries that the broker had handed out before.",
+		"hopgate.ack.failures":       "Acknowledgements that could not be sent.",
+		"hopgate.republish.failures": "Retries, dead letters and forwards that the broker did not take at once.",
+		"hopgate.pauses":             "Times that an endpoint was found to be down.",
+		"hopgate.reloads":            "Reloads of the routes, by outcome.",
+	}
+	gauges = map[string]string{
+		"hopgate.ready":            "1 while /readyz answers 200.",
+		"hopgate.broker.connected": "1 while there is a connection to the broker.",
+		"hopgate.broker.blocked":   "1 while a resource alarm blocks publishing.",
+		"hopgate.routes.stale":     "1 while the saved routes are refused, and older ones run.",
+		"hopgate.endpoint.down":    "1 while a subscription only probes its endpoint.",
+		"hopgate.paused":           "1 while a subscription is paused by its file or an operator.",
+		"hopgate.calls.in_flight":  "Webhook calls under way.",
+		"hopgate.held.messages":    "Deliveries that this replica has not settled.",
+		"hopgate.queue.messages":   "Messages that wait in a subscription's queue. Every replica reports the same.",
+		"hopgate.retry.messages":   "Messages in a subscription's retry tiers. Every replica reports the same.",
+		"hopgate.dead.messages":    "Messages in a subscription's dead-letter queue. Every replica reports the same.",
+	}
+)
+
+// Observe reads the counters and gauges from a report, whenever they are collected.
+func (t *Telemetry) Observe(report func(context.Context) status.Report) error {
+	byName := map[string]metric.Int64Observable{}
+	var all []metric.Observable
+	var failure error
+	add := func(name string, instrument metric.Int64Observable, err error) {
+		byName[name], all, failure = instrument, append(all, instrument), errors.Join(failure, err)
+	}
+	for name, description := range counters {
+		counter, err := t.Meter.Int64ObservableCounter(name, metric.WithDescription(description))
+		add(name, counter, err)
+	}
+	for name, description := range gauges {
+		gauge, err := t.Meter.Int64ObservableGauge(name, metric.WithDescription(description))
+		add(name, gauge, err)
+	}
+	_, err := t.Meter.RegisterCallback(func(ctx context.Context, observer metric.Observer) error {
+		read(report(ctx), func(name string, value int64, labels ...attribute.KeyValue) {
+			observer.ObserveInt64(byName[name], value, metric.WithAttributes(labels...))
+		})
+		return nil
+	}, all...)
+	return errors.Join(failure, err)
+}
+
+func read(r status.Report, observe func(name string, value int64, labels ...attribute.KeyValue)) {
+	observe("hopgate.ready", one(r.NotReady == ""))
+	observe("hopgate.broker.connected", one(r.Broker.Connected))
+	observe("hopgate.broker.blocked", one(r.Broker.Blocked))
+	observe("hopgate.broker.blocks", r.Broker.Blocks)
+	observe("hopgate.broker.recoveries", r.Broker.Recoveries)
+	observe("hopgate.routes.stale", one(r.Routes.Error != ""))
+	observe("hopgate.reloads", r.Routes.Reloads, attribute.String("outcome", "applied"))
+	observe("hopgate.reloads", r.Routes.Refusals, attribute.String("outcome", "refused"))
+	for _, m := range r.Messages {
+		message := attribute.String("message", m.Name)
+		for _, outcome := range status.PublishOutcomes {
+			observe("hopgate.publishes", m.Counts[outcome], message, attribute.String("outcome", string(outcome)))
+		}
+		observe("hopgate.publish.attempts", m.Counts[status.Attempts], message)
+		observe("hopgate.returns", m.Counts[status.Returns], message)
+	}
+	for _, s := range r.Subscriptions {
+		sub := attribute.String("subscription", s.Name)
+		for _, outcome := range status.DeliveryOutcomes {
+			observe("hopgate.deliveries", s.Counts[outcome], sub, attribute.String("outcome", string(outcome)))
+		}
+		for _, cause := range status.Causes {
+			observe("hopgate.dead_letters", s.Counts[cause], sub, attribute.String("cause", string(cause)))
+		}
+		observe("hopgate.redeliveries", s.Counts[status.Redeliveries], sub)
+		observe("hopgate.ack.failures", s.Counts[status.AckFailures], sub)
+		observe("hopgate.republish.failures", s.Counts[status.RepublishFailures], sub)
+		observe("hopgate.pauses", s.Counts[status.Pauses], sub)
+		observe("hopgate.endpoint.down", one(s.State == status.EndpointDown), sub)
+		observe("hopgate.paused", one(s.State == status.Paused), sub)
+		observe("hopgate.calls.in_flight", s.InFlight, sub)
+		observe("hopgate.held.messages", s.Held, sub)
+		if s.Depth != nil {
+			observe("hopgate.queue.messages", s.Depth.Backlog, sub)
+			observe("hopgate.retry.messages", s.Depth.InRetry, sub)
+			observe("hopgate.dead.messages", s.Depth.Dead, sub)
+		}
+	}
+}
+
+func one(holds bool) int64 {
+	if holds {
+		return 1
+	}
+	return 0
+}

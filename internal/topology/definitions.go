@@ -1,0 +1,45 @@
+package topology
+
+// Definitions is a plan in the JSON format that "rabbitmqctl import_definitions" reads.
+type Definitions struct {
+	Exchanges []definition `json:"exchanges"`
+	Queues    []definition `json:"queues"`
+	Bindings  []definition `json:"bindings"`
+}
+
+type definition = map[string]any
+
+// Definitions leaves out broadcast queues, which belong to a connection.
+func (p Plan) Definitions(vhost string) Definitions {
+	d := Definitions{[]definition{}, []definition{}, []definition{}}
+	exchange := func(e Exchange) {
+		d.Exchanges = append(d.Exchanges, definition{
+			"vhost": vhost, "name": e.Name, "type": e.Type, "durable": true, "auto_delete": false, "internal": false, "arguments": definition{},
+		})
+	}
+	queue := func(q Queue, bindings ...Binding) {
+		d.Queues = append(d.Queues, definition{"vhost": vhost, "name": q.Name, "durable": true, "auto_delete": false, "arguments": q.Arguments()})
+		if q.Inlet != "" {
+			exchange(Exchange{q.Inlet, Fanout})
+			bindings = append([]Binding{{Exchange: q.Inlet}}, bindings...)
+		}
+		for _, b := range bindings {
+			d.Bindings = append(d.Bindings, definition{
+				"vhost": vhost, "source": b.Exchange, "destination": q.Name, "destination_type": "queue", "routing_key": b.Key, "arguments": definition{},
+			})
+		}
+	}
+	for _, e := range p.Exchanges {
+		exchange(e)
+	}
+	for _, sub := range p.Subscriptions {
+		if !sub.Broadcast {
+			queue(sub.Main(), sub.Bindings...)
+		}
+		queue(sub.DeadLetters())
+		for i := range sub.Tiers {
+			queue(sub.Tier(i))
+		}
+	}
+	return d
+}
