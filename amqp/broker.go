@@ -7,6 +7,7 @@ package amqp
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -27,6 +28,7 @@ type Broker struct {
 	config  *config.Broker
 	service string
 	log     *slog.Logger
+	tls     atomic.Pointer[tls.Config]
 	repairs chan struct{}
 	state   atomic.Pointer[state]
 	started bool // the topology has been in place once; Run's own
@@ -48,6 +50,7 @@ type state struct {
 func New(routes *config.Routes, log *slog.Logger) *Broker {
 	b := &Broker{config: &routes.Broker, service: string(routes.Service), plan: routes.Plan(), log: log, repairs: make(chan struct{}, 1)}
 	b.state.Store(&state{layout: layout{fault: errors.New("not connected yet")}})
+	b.tls.Store(routes.Broker.TLS)
 	return b
 }
 

@@ -15,6 +15,9 @@ import (
 // browser takes each page with a consumer of its own, which it then cancels.
 // One consumer that acknowledges nothing would need an unlimited prefetch, and
 // the client would buffer the whole queue.
+//
+// The first consumer stays to the end, so that the queue does not look empty and
+// unused, as one to prune does. Its acks wait, or it would be sent more.
 type browser struct {
 	conn    *connection
 	channel *amqp091.Channel
@@ -22,6 +25,10 @@ type browser struct {
 	length  int
 	held    int
 	acked   bool
+
+	firstTag  string
+	firstPage uint64 // its length, and so its last delivery tag
+	lateAcks  []uint64
 }
 
 // Browse implements [deadletter.Broker].
@@ -74,6 +81,10 @@ func (r *browser) Next(ctx context.Context, limit int) ([]bridge.Delivery, error
 			err = ctx.Err()
 		}
 	}
+	if r.held == len(page) && !r.acked && r.firstTag == "" && err == nil && len(page) == limit {
+		r.firstTag, r.firstPage = tag, uint64(limit)
+		return page, nil
+	}
 	if cancelErr := r.channel.Cancel(tag, false); err != nil || cancelErr != nil {
 		return nil, cmp.Or(err, cancelErr)
 	}
@@ -85,11 +96,20 @@ func (r *browser) Next(ctx context.Context, limit int) ([]bridge.Delivery, error
 
 func (r *browser) Ack(tag uint64) error {
 	r.held, r.acked = r.held-1, true
+	if tag <= r.firstPage {
+		r.lateAcks = append(r.lateAcks, tag)
+		return nil
+	}
 	return r.channel.Ack(tag, false)
 }
 
 // Close waits for the messages to be back, so that the next look finds them.
 func (r *browser) Close() {
+	if len(r.lateAcks) > 0 && r.channel.Cancel(r.firstTag, false) == nil {
+		for _, tag := range r.lateAcks {
+			_ = r.channel.Ack(tag, false) // or else it stays a dead letter
+		}
+	}
 	if r.acked {
 		time.Sleep(ackGrace)
 	}

@@ -12,26 +12,28 @@ import (
 	"github.com/hopgate/hopgate/internal/topology"
 )
 
-// Extend puts in place what a plan adds to the current one, and makes it current.
-// If that fails, nothing new is bound. Without a connection it is left to the next.
-func (b *Broker) Extend(plan topology.Plan) error {
+// Extend puts in place what the routes add to the current plan, and makes theirs
+// current. If that fails, nothing new is bound. The next connection uses their certificates.
+func (b *Broker) Extend(routes *config.Routes) error {
 	b.declaring.Lock()
 	defer b.declaring.Unlock()
-	now := *b.state.Load()
-	if s := now.session; s != nil {
-		added := plan.Since(b.plan)
-		layout := s.apply(added.Unbound(), b.config.Topology, now.layout, func(...string) {})
-		if layout.fault == nil {
-			layout = s.apply(added, b.config.Topology, now.layout, func(...string) {})
+	now, plan := *b.state.Load(), routes.Plan()
+	if added := plan.Since(b.plan); len(added.Exchanges)+len(added.Subscriptions) > 0 {
+		if now.session == nil {
+			return errors.New("they change the topology, which must wait for a connection to the broker")
 		}
-		if layout.fault != nil && !s.consuming.IsClosed() {
-			return layout.fault
+		var layout layout
+		for _, step := range []topology.Plan{added.Unbound(), added} {
+			if layout = now.session.apply(step, b.config.Topology, now.layout, func(...string) {}); layout.fault != nil {
+				return layout.fault
+			}
 		}
 		now.tiers = maps.Collect(maps.All(now.tiers))
 		maps.Copy(now.tiers, layout.tiers)
 		b.state.Store(&now)
 	}
 	b.plan = plan
+	b.tls.Store(routes.Broker.TLS)
 	if now.fault != nil {
 		b.Repair() // the new plan may lack what was wrong
 	}

@@ -111,7 +111,7 @@ func (b *Broker) dial(ctx context.Context, node config.BrokerURL, role string) (
 	handshakeInTime := func() bool { return true }
 	settings := amqp091.Config{
 		Heartbeat:       b.config.Heartbeat,
-		TLSClientConfig: b.config.TLS.Clone(), // the client writes the node's name into it
+		TLSClientConfig: b.tls.Load().Clone(), // the client writes the node's name into it
 		Properties:      amqp091.NewConnectionProperties(),
 		Dial: func(network, address string) (net.Conn, error) {
 			conn, err := new(net.Dialer).DialContext(ctx, network, address)

@@ -33,6 +33,7 @@ type Bridge struct {
 	changing sync.Mutex // held to replace the roster
 	roster   atomic.Pointer[roster]
 	changed  chan struct{}
+	queues   map[string]*queueUse // guarded by changing
 }
 
 // Parts are what a bridge works with.
@@ -52,6 +53,7 @@ func New(routes *config.Routes, parts Parts) *Bridge {
 		store:   parts.Store,
 		log:     parts.Log,
 		tracer:  parts.Traces.Tracer("github.com/hopgate/hopgate/bridge"),
+		queues:  map[string]*queueUse{},
 		changed: make(chan struct{}, 1),
 	}
 	b.meters.start(parts.Meter)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/field"
 	"github.com/hopgate/hopgate/internal/frame"
 	"github.com/hopgate/hopgate/internal/status"
@@ -53,14 +54,31 @@ func (s *shift) accept(delivery Delivery) *job {
 	return j
 }
 
-// skew is how long replicas may run different routes.
-const skew = 2 * time.Minute
-
 // isAhead reports whether a message may come from a replica with newer routes,
 // and so may open here once these have caught up.
 func (s *subscription) isAhead(j *job) bool {
-	unfamiliar := j.fault == unknownMessage || j.fault != nil && j.fault.code == string(frame.ErrUnknownKID)
-	return unfamiliar && j.ReplyTo == "" && j.AppID == string(s.bridge.routes.Service) && time.Since(j.Timestamp).Abs() < skew
+	if j.fault == nil || j.ReplyTo != "" || j.AppID != string(s.bridge.routes.Service) || time.Since(j.Timestamp).Abs() > config.Skew {
+		return false
+	}
+	kind := knownKind{wireType: j.Type}
+	if j.fault.code == string(frame.ErrUnknownKID) {
+		kind.kid = cmp.Or(j.Headers.Get(wire.HeaderKID), "?")
+	} else if j.fault != unknownMessage {
+		return false
+	}
+	_, dropped := s.known.Load(kind)
+	return !dropped
+}
+
+// knownKind is a message type, alone or with a key, that a subscription has had at some time.
+type knownKind struct{ wireType, kid string }
+
+func (r *record) learn(routes *config.Routes, sub *config.Subscription) {
+	for _, message := range sub.Messages {
+		for _, kid := range append(routes.KIDs(message), "") {
+			r.known.Store(knownKind{string(message.Type), string(kid)}, true)
+		}
+	}
 }
 
 func (s *subscription) orderKey(in *opened) string {

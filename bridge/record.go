@@ -20,9 +20,7 @@ type record struct {
 	replica    string // random
 	copies     lanes  // by dedup mark
 	handedBack handedBack
-	// duty is held while consuming: alone where order matters, so that an edited
-	// subscription waits for its former self.
-	duty sync.RWMutex
+	known      sync.Map // of knownKind
 
 	held, calls atomic.Int64
 	lastFailure atomic.Pointer[status.Failure]

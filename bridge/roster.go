@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -33,6 +34,7 @@ func (b *Bridge) Swap(routes *config.Routes) {
 			sub = b.successor(sub, settings, sub.paused)
 		}
 		sub.reader.Store(&reader{routes, settings})
+		sub.learn(routes, settings)
 		next.subscriptions[name] = sub
 	}
 	b.install(next)
@@ -58,6 +60,26 @@ func (b *Bridge) successor(old *subscription, settings *config.Subscription, pau
 	sub.reader.Store(old.reader.Load())
 	sub.consuming.Store(true)
 	return sub
+}
+
+// queueUse keeps a queue's order from one subscription to its successor.
+type queueUse struct {
+	duty     sync.RWMutex
+	prefetch int
+}
+
+// enlist makes an ordered subscription wait for the queue's last one, and keep its
+// prefetch: a quorum queue reorders what a smaller consumer takes over and hands back.
+func (b *Bridge) enlist(sub *config.Subscription) (duty sync.Locker, prefetch int) {
+	use := cmp.Or(b.queues[sub.Topology.Queue], &queueUse{})
+	b.queues[sub.Topology.Queue] = use
+	if !sub.Ordered() {
+		return use.duty.RLocker(), sub.Prefetch
+	}
+	if use.prefetch = max(use.prefetch, sub.Prefetch); use.prefetch > sub.Prefetch {
+		b.log.Warn("lowering an ordered subscription's prefetch needs a restart", "subscription", sub.Name, "prefetch", use.prefetch)
+	}
+	return &use.duty, use.prefetch
 }
 
 func (b *Bridge) install(next *roster) {

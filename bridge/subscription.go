@@ -18,11 +18,13 @@ type subscription struct {
 	// A reload may leave its Messages and Forward behind. The reader has the current ones.
 	*config.Subscription
 	*record
-	reader  atomic.Pointer[reader]
-	bridge  *Bridge
-	log     *slog.Logger
-	webhook caller
-	paused  bool
+	reader   atomic.Pointer[reader]
+	bridge   *Bridge
+	log      *slog.Logger
+	webhook  caller
+	paused   bool
+	duty     sync.Locker // held while consuming
+	prefetch int
 
 	gate *gate
 	keys lanes // by order_by
@@ -38,7 +40,7 @@ type caller interface {
 
 func (b *Bridge) newSubscription(sub *config.Subscription, r *record, paused bool) *subscription {
 	log := b.log.With("subscription", sub.Name)
-	return &subscription{
+	s := &subscription{
 		Subscription: sub,
 		record:       r,
 		bridge:       b,
@@ -47,6 +49,8 @@ func (b *Bridge) newSubscription(sub *config.Subscription, r *record, paused boo
 		paused:       paused,
 		gate:         newGate(sub, r.tally, log),
 	}
+	s.duty, s.prefetch = b.enlist(sub)
+	return s
 }
 
 var consumeBackoff = backoff.Doubling{First: 20 * time.Millisecond, Max: time.Second}
@@ -60,12 +64,8 @@ func (s *subscription) run(intake context.Context) {
 		s.log.Warn("paused; its queue goes on filling")
 		return
 	}
-	duty := s.duty.RLocker()
-	if s.Ordered() {
-		duty = &s.duty
-	}
-	duty.Lock()
-	defer duty.Unlock()
+	s.duty.Lock()
+	defer s.duty.Unlock()
 	work, abort := context.WithCancel(context.WithoutCancel(intake))
 	var timer sync.WaitGroup
 	timer.Go(func() {
@@ -77,7 +77,7 @@ func (s *subscription) run(intake context.Context) {
 	defer abort()
 
 	for waits, reported := 0, ""; intake.Err() == nil; waits++ {
-		consumer, err := s.bridge.broker.Consume(s.Topology.Main(), s.Prefetch)
+		consumer, err := s.bridge.broker.Consume(s.Topology.Main(), s.prefetch)
 		s.consuming.Store(err == nil)
 		switch {
 		case err == nil:

@@ -29,7 +29,7 @@ func onDeadLetters(cmd *cobra.Command, run func(deadletter.Queue, deadletter.Sel
 	flags.Func("since", "only those that failed since this `time`, such as 90m or 2026-01-31T08:00:00Z", func(text string) error {
 		return selection.Since.UnmarshalText([]byte(text))
 	})
-	limit := flags.Uint("limit", 0, "at most this `number` of them")
+	limit := flags.Uint("limit", 0, "at most this `number`; looking reorders the queue, so which ones varies")
 	flags.BoolVar(&selection.All, "all", false, "every dead letter")
 
 	cmd.Args = cobra.ExactArgs(1)

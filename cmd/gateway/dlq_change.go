@@ -47,12 +47,13 @@ func dlqPurgeCommand() *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "only count them")
 	return onDeadLetters(cmd, func(queue deadletter.Queue, selection deadletter.Selection) error {
 		change := deadletter.Change{Selection: selection, DryRun: *dryRun || !*yes, Report: progressOn(cmd)}
+		counted := time.Now()
 		progress, err := queue.Purge(cmd.Context(), change)
 		if err == nil && !*dryRun && !*yes && progress.Done > 0 {
 			if !agrees(cmd, fmt.Sprintf("Delete %s of %s for good?", count(progress.Done, "dead letter"), queue.Subscription.Name)) {
 				return errors.New("nothing was purged; answer yes, or pass --yes")
 			}
-			change.DryRun, change.Limit = false, progress.Done // none that has come since
+			change.DryRun, change.Limit, change.Until = false, progress.Done, counted
 			progress, err = queue.Purge(cmd.Context(), change)
 		}
 		change.DryRun = *dryRun

@@ -33,8 +33,8 @@ type Broker interface {
 	deadletter.Broker
 	// Run keeps the connection and the topology in order until ctx ends.
 	Run(ctx context.Context) error
-	// Extend puts in place what a plan adds to the current one, and makes it current.
-	Extend(topology.Plan) error
+	// Extend puts in place what other routes add to the topology, and makes theirs the current plan.
+	Extend(*config.Routes) error
 	// Trim removes the bindings that kept subscriptions have dropped since an older plan.
 	Trim(old topology.Plan)
 	Status() status.Broker
@@ -154,7 +154,7 @@ func (a *App) Run(ctx context.Context) error {
 	a.warnOf(a.routes.Load())
 
 	all.Go(func() error { return a.Broker.Run(connected) })
-	all.Go(func() error { a.watch(ctx); return nil })
+	all.Go(func() error { (&reloader{App: a}).watch(ctx); return nil })
 	all.Go(func() error {
 		defer disconnect()
 		flows, ctx := errgroup.WithContext(ctx)

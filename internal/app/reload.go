@@ -4,74 +4,98 @@ import (
 	"context"
 	"time"
 
-	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/topology"
 )
 
 const (
 	// lookInterval is also how long a saved file must stay the same before it is loaded.
 	lookInterval = 250 * time.Millisecond
-	// unbindDelay lets publishes that were addressed under the old routes find their bindings.
-	unbindDelay = 500 * time.Millisecond
+	// brokerRetry is how soon routes that only the broker stood against are tried again.
+	brokerRetry = 3 * time.Second
 )
 
+// reloader belongs to the goroutine that watches the routes.
+type reloader struct {
+	*App
+	retry <-chan time.Time
+	trims []trim // the earliest first
+}
+
+// trim is an older plan whose dropped bindings are still to be removed.
+type trim struct {
+	plan topology.Plan
+	due  time.Time
+}
+
 // watch reloads the routes when their files change, or on request, until ctx ends.
-func (a *App) watch(ctx context.Context) {
+func (r *reloader) watch(ctx context.Context) {
 	ticker := time.NewTicker(lookInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-a.Reload:
-		case <-ticker.C:
-			if !a.Watcher.Changed() {
-				continue
+		case <-r.Reload:
+			r.note(r.reload())
+		case <-r.retry:
+			if err := r.reload(); err == nil || err.Error() != r.reloads.Load().Error {
+				r.note(err)
+			}
+		case now := <-ticker.C:
+			for ; len(r.trims) > 0 && now.After(r.trims[0].due); r.trims = r.trims[1:] {
+				r.Broker.Trim(r.trims[0].plan)
+			}
+			if r.Watcher.Changed() {
+				r.note(r.reload())
 			}
 		}
-		history := *a.reloads.Load()
-		if err := a.reload(ctx); err != nil {
-			history.Error, history.Refusals = err.Error(), history.Refusals+1
-			a.reloads.Store(&history)
-			a.Log.Error("the saved routes are refused, and the old ones go on running", "error", err)
-			continue
-		}
-		history.Error, history.Reloads, history.LoadedAt = "", history.Reloads+1, time.Now()
-		a.reloads.Store(&history)
-		a.Log.Info("reloaded the routes", "reloads", history.Reloads)
 	}
 }
 
+func (r *reloader) note(err error) {
+	history := *r.reloads.Load()
+	if err != nil {
+		history.Error, history.Refusals = err.Error(), history.Refusals+1
+		r.Log.Error("the saved routes are refused, and the old ones go on running", "error", err)
+	} else {
+		history.Error, history.Reloads, history.LoadedAt = "", history.Reloads+1, time.Now()
+		r.Log.Info("reloaded the routes")
+	}
+	r.reloads.Store(&history)
+}
+
 // reload prepares all that can fail, and only then swaps.
-func (a *App) reload(ctx context.Context) error {
-	old := a.routes.Load()
-	next, err := a.Watcher.Load()
+func (r *reloader) reload() error {
+	r.retry = nil
+	old := r.routes.Load()
+	next, err := r.Watcher.Load()
 	if err != nil {
 		return err
 	}
 	if err := old.CheckReload(next); err != nil {
 		return err
 	}
-	oldPlan, plan := old.Plan(), next.Plan()
-	if err := a.Broker.Extend(plan); err != nil {
+	if err := r.Broker.Extend(next); err != nil {
+		r.retry = time.After(brokerRetry)
 		return err
 	}
 
 	// Subscriptions learn of a new message or key before publishers can use it.
-	a.bridge.Swap(next)
-	a.api.Swap(next)
-	a.routes.Store(next)
-	a.warnOf(next)
+	r.bridge.Swap(next)
+	r.api.Swap(next)
+	r.routes.Store(next)
+	r.warnOf(next)
 
-	leftovers := plan.Leftovers(oldPlan)
+	leftovers := next.Plan().Leftovers(old.Plan())
 	for _, left := range leftovers {
 		if left.Removed && !left.Broadcast {
-			a.Log.Warn(`a removed subscription's queue goes on filling; "gateway topology prune" unbinds it`, "queue", left.Queue)
+			r.Log.Warn(`a removed subscription's queue goes on filling; "gateway topology prune" unbinds it`, "queue", left.Queue)
 		}
 	}
 	if len(leftovers) > 0 {
-		backoff.Sleep(ctx.Done(), unbindDelay)
-		a.Broker.Trim(oldPlan)
+		r.Broker.Trim(old.PlanToTrimNow(next))
+		r.trims = append(r.trims, trim{old.Plan(), time.Now().Add(config.Skew)})
 	}
 	return nil
 }

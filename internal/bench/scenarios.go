@@ -25,4 +25,5 @@ var scenarios = []scenario{
 	{"file-store", setup{top: fileStore, subscription: once}.run},
 	{"file-keyed", setup{top: fileStore, message: keyed, subscription: once}.run},
 	{"redis-keyed", setup{top: redisStore, message: keyed, subscription: once}.run},
+	{"list-replay", (*bench).deadLetters},
 }

@@ -7,6 +7,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/topology"
 )
 
 // CheckReload refuses routes that cannot take the place of the running ones. It
@@ -71,3 +74,26 @@ func comparableForm(value reflect.Value) any {
 	}
 	return value.Interface()
 }
+
+// PlanToTrimNow is [Routes.Plan] without the bindings for messages that next gives
+// another address. Slow requests, and replicas that lag, still use the old one.
+func (r *Routes) PlanToTrimNow(next *Routes) topology.Plan {
+	var plan topology.Plan
+	for name, sub := range Sorted(r.Subscriptions) {
+		trimmed := sub.Topology
+		for _, was := range sub.Messages {
+			is := next.ByType[string(was.Type)]
+			if kept := next.Subscriptions[name]; kept == nil || !slices.Contains(kept.Messages, is) || is.Exchange == was.Exchange && is.RoutingKey.String() == was.RoutingKey.String() {
+				continue
+			}
+			trimmed.Bindings = slices.DeleteFunc(slices.Clone(trimmed.Bindings), func(b topology.Binding) bool {
+				return b.Exchange == string(was.Exchange) && was.ExchangeType.RoutesAny(b.Key, was.RoutingKey.Keys())
+			})
+		}
+		plan.Subscriptions = append(plan.Subscriptions, trimmed)
+	}
+	return plan
+}
+
+// Skew is how long replicas may run different routes.
+const Skew = 2 * time.Minute

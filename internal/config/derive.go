@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hopgate/hopgate/internal/status"
@@ -50,4 +52,13 @@ func (r *Routes) BlankReport() status.Report {
 		report.Subscriptions = append(report.Subscriptions, entry)
 	}
 	return report
+}
+
+// KIDs lists the ids of the keys that can decrypt a message here.
+func (r *Routes) KIDs(message *Message) []KID {
+	domain := r.Encryption[message.Encryption]
+	if domain == nil {
+		return nil
+	}
+	return slices.AppendSeq(slices.Collect(maps.Keys(domain.Keys)), maps.Keys(domain.PrivateKeys))
 }

@@ -66,6 +66,8 @@ type Selection struct {
 	Code  string   `json:"code"`
 	Since Moment   `json:"since"`
 	Limit int      `json:"limit"`
+	// Until leaves out what has failed since someone agreed to a change.
+	Until time.Time `json:"-"`
 	// All confirms that a selection with no condition is meant.
 	All bool `json:"all"`
 }
@@ -74,7 +76,7 @@ type Selection struct {
 var ErrNoSelection = errors.New("nothing is selected; give an id, a cause, a code, a time or a limit, or ask for all")
 
 func (s Selection) check() error {
-	if !s.All && len(s.IDs) == 0 && s.Cause == "" && s.Code == "" && s.Since.IsZero() && s.Limit <= 0 {
+	if s.IDs != nil && len(s.IDs) == 0 || !s.All && len(s.IDs) == 0 && s.Cause == "" && s.Code == "" && s.Since.IsZero() && s.Limit <= 0 {
 		return ErrNoSelection
 	}
 	return nil
@@ -84,6 +86,7 @@ func (s Selection) matches(l Letter) bool {
 	return (len(s.IDs) == 0 || slices.Contains(s.IDs, l.ID)) &&
 		(s.Cause == "" || strings.EqualFold(s.Cause, l.Cause)) &&
 		(s.Code == "" || strings.EqualFold(s.Code, l.Code)) &&
+		(s.Until.IsZero() || l.FailedAt.Before(s.Until)) &&
 		(s.Since.IsZero() || !cmp.Or(l.FailedAt, l.PublishedAt).Before(time.Time(s.Since)))
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // load publishes order.created until it is stopped, and keeps a ledger of the answers.
@@ -24,10 +25,15 @@ type load struct {
 // maxLoad bounds a load that a failing test never stops.
 const maxLoad = 200_000
 
-func (g *gateway) load() *load {
+func (g *gateway) load() *load { return g.loadWith(8, 0) }
+
+// trickle is a light load, for a long test.
+func (g *gateway) trickle() *load { return g.loadWith(2, 10*time.Millisecond) }
+
+func (g *gateway) loadWith(workers int, gap time.Duration) *load {
 	l := &load{g: g, refused: map[string]bool{}, statuses: map[int]int{}}
 	var sent atomic.Int64
-	for range 8 {
+	for range workers {
 		l.workers.Go(func() {
 			for n := sent.Add(1); n < maxLoad && !l.stopped.Load(); n = sent.Add(1) {
 				body := fmt.Sprintf(`{"n":%d,"via":%q}`, n, g.url)
@@ -36,6 +42,7 @@ func (g *gateway) load() *load {
 				if err != nil {
 					return // the gateway is gone
 				}
+				time.Sleep(gap)
 			}
 		})
 	}

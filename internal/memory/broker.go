@@ -6,11 +6,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/topology"
 	"github.com/hopgate/hopgate/internal/wire"
 )
@@ -39,27 +41,41 @@ type route struct {
 // New returns a broker with the plan's topology.
 func New(plan topology.Plan) *Broker {
 	b := &Broker{}
-	b.layout.Store(&layout{plan: plan, queues: map[string]*queue{}})
-	b.Trim(plan)
+	b.layout.Store(&layout{queues: map[string]*queue{}})
+	b.rebuild(plan, nil)
 	return b
 }
 
-// Extend adds a plan's topology to the current one. It cannot fail.
-func (b *Broker) Extend(plan topology.Plan) error {
-	now := b.layout.Load()
-	next := &layout{plan: plan, routes: map[string][]route{}, queues: maps.Clone(now.queues)}
-	next.add(now.plan)
-	next.add(plan)
-	b.layout.Store(next)
+// Extend adds the routes' topology to what there is. It cannot fail.
+func (b *Broker) Extend(routes *config.Routes) error {
+	b.rebuild(routes.Plan(), func(string, route) bool { return true })
 	return nil
 }
 
-// Trim keeps only the current plan's bindings. Nothing could prune a removed
-// subscription's here, so they go too.
-func (b *Broker) Trim(topology.Plan) {
+// Trim removes what only an older plan binds. Nothing could prune a removed
+// subscription here, so its bindings go too.
+func (b *Broker) Trim(old topology.Plan) {
 	now := b.layout.Load()
-	next := &layout{plan: now.plan, routes: map[string][]route{}, queues: maps.Clone(now.queues)}
-	next.add(now.plan)
+	dropped := map[*queue][]topology.Binding{}
+	for _, left := range now.plan.Leftovers(old) {
+		dropped[now.queues[left.Queue]] = left.Bindings
+	}
+	b.rebuild(now.plan, func(exchange string, r route) bool {
+		return !slices.Contains(dropped[r.queue], topology.Binding{Exchange: exchange, Key: r.key})
+	})
+}
+
+func (b *Broker) rebuild(plan topology.Plan, keep func(exchange string, r route) bool) {
+	now := b.layout.Load()
+	next := &layout{plan: plan, routes: map[string][]route{}, queues: maps.Clone(now.queues)}
+	next.add(plan)
+	for exchange, routes := range now.routes {
+		for _, r := range routes {
+			if keep(exchange, r) && !slices.Contains(next.routes[exchange], r) {
+				next.routes[exchange] = append(next.routes[exchange], r)
+			}
+		}
+	}
 	b.layout.Store(next)
 }
 
