@@ -12,6 +12,7 @@ build: ## Build bin/gateway
 
 test: ## Run every test, on a private RabbitMQ node and a private Redis
 	@scripts/redis >/dev/null
+	@scripts/chromium >/dev/null
 	$(with_rabbitmq) go test -race -count=1 -timeout=20m ./...
 
 lint: $(GOLANGCI_LINT)
