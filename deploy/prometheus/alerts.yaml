@@ -1,0 +1,66 @@
+# docs/operations.md says what each alert means, and what to do.
+# Every replica reports the same queue depths, so those are aggregated with max.
+groups:
+  - name: hopgate
+    rules:
+      - alert: HopgateDown
+        expr: up{job="hopgate"} == 0 or absent(hopgate_ready)
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "A replica does not answer, or none is scraped"}
+      - alert: HopgateNotReady
+        expr: hopgate_ready == 0 unless hopgate_broker_blocked == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} is not ready"}
+      - alert: HopgateBrokerBlocked
+        expr: hopgate_broker_blocked == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "A RabbitMQ alarm blocks publishing on {{ $labels.instance }}"}
+      - alert: HopgatePublishesFailing
+        expr: >-
+          sum by (job, message) (rate(hopgate_publishes_total{outcome=~"failed|unknown"}[5m]))
+          / sum by (job, message) (rate(hopgate_publishes_total{outcome!="invalid"}[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Over 1% of publishes of {{ $labels.message }} fail"}
+      - alert: HopgateEndpointDown
+        expr: max by (job, subscription) (hopgate_endpoint_down) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "The webhook of {{ $labels.subscription }} is down"}
+      - alert: HopgateUnrouted
+        expr: sum by (job, message) (increase(hopgate_publishes_total{outcome="unrouted"}[10m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "No queue takes {{ $labels.message }}"}
+      - alert: HopgateDeliveriesFailing
+        expr: >-
+          sum by (job, subscription) (rate(hopgate_deliveries_total{outcome=~"retried|dead_lettered|refused"}[5m]))
+          / sum by (job, subscription) (rate(hopgate_deliveries_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Over 10% of deliveries to {{ $labels.subscription }} fail"}
+      - alert: HopgateDeadLetters
+        expr: max by (job, subscription) (max_over_time(hopgate_dead_messages[5m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.subscription }} has {{ $value }} dead letters"}
+      - alert: HopgateBacklog
+        expr: max by (job, subscription) (hopgate_queue_messages) > 1000
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} messages wait for {{ $labels.subscription }}"}
+      - alert: HopgateRepublishFailing
+        expr: sum by (job, subscription) (increase(hopgate_republish_failures_total[10m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.subscription }} could not place a retry, a dead letter or a forward"}
+      - alert: HopgatePaused
+        expr: max by (job, subscription) (hopgate_paused) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.subscription }} has been paused for an hour"}
+      - alert: HopgateRoutesRefused
+        expr: hopgate_routes_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} refuses its saved routes, and runs older ones"}

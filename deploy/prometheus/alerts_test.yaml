@@ -1,0 +1,132 @@
+# promtool test rules alerts_test.yaml
+# In each case all is well for nine minutes, and then the trouble starts.
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="hopgate",instance="a"}', values: 1x9 0x30}
+      - {series: 'hopgate_ready{job="hopgate",instance="b"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: HopgateDown, eval_time: 9m}
+      - alertname: HopgateDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hopgate, instance: a}
+            exp_annotations: {summary: "A replica does not answer, or none is scraped"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_ready{job="hopgate",instance="a"}', values: 1x9 0x30}
+      - {series: 'hopgate_broker_blocked{job="hopgate",instance="a"}', values: 0x40}
+    alert_rule_test:
+      - {alertname: HopgateNotReady, eval_time: 9m}
+      - alertname: HopgateNotReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hopgate, instance: a}
+            exp_annotations: {summary: "a is not ready"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_broker_blocked{job="hopgate",instance="a"}', values: 0x9 1x30}
+    alert_rule_test:
+      - {alertname: HopgateBrokerBlocked, eval_time: 9m}
+      - alertname: HopgateBrokerBlocked
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hopgate, instance: a}
+            exp_annotations: {summary: "A RabbitMQ alarm blocks publishing on a"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_publishes_total{job="hopgate",instance="a",message="order.created",outcome="routed"}', values: 0+100x40}
+      - {series: 'hopgate_publishes_total{job="hopgate",instance="a",message="order.created",outcome="failed"}', values: 0x9 5+5x30}
+    alert_rule_test:
+      - {alertname: HopgatePublishesFailing, eval_time: 9m}
+      - alertname: HopgatePublishesFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hopgate, message: order.created}
+            exp_annotations: {summary: "Over 1% of publishes of order.created fail"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_endpoint_down{job="hopgate",instance="a",subscription="billing"}', values: 0x9 1x30}
+      - {series: 'hopgate_endpoint_down{job="hopgate",instance="b",subscription="billing"}', values: 0x40}
+    alert_rule_test:
+      - {alertname: HopgateEndpointDown, eval_time: 9m}
+      - alertname: HopgateEndpointDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hopgate, subscription: billing}
+            exp_annotations: {summary: "The webhook of billing is down"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_publishes_total{job="hopgate",instance="a",message="order.created",outcome="unrouted"}', values: 0x9 1x30}
+    alert_rule_test:
+      - {alertname: HopgateUnrouted, eval_time: 9m}
+      - alertname: HopgateUnrouted
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, message: order.created}
+            exp_annotations: {summary: "No queue takes order.created"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_deliveries_total{job="hopgate",instance="a",subscription="billing",outcome="delivered"}', values: 0+100x40}
+      - {series: 'hopgate_deliveries_total{job="hopgate",instance="a",subscription="billing",outcome="retried"}', values: 0x9 50+50x30}
+    alert_rule_test:
+      - {alertname: HopgateDeliveriesFailing, eval_time: 9m}
+      - alertname: HopgateDeliveriesFailing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, subscription: billing}
+            exp_annotations: {summary: "Over 10% of deliveries to billing fail"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_dead_messages{job="hopgate",instance="a",subscription="billing"}', values: 0x9 3 3 0 3x27}
+      - {series: 'hopgate_dead_messages{job="hopgate",instance="b",subscription="billing"}', values: 0x9 3 3 0 3x27}
+    alert_rule_test:
+      - {alertname: HopgateDeadLetters, eval_time: 9m}
+      - alertname: HopgateDeadLetters
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, subscription: billing}
+            exp_annotations: {summary: "billing has 3 dead letters"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_queue_messages{job="hopgate",instance="a",subscription="billing"}', values: 600x9 2000x30}
+      - {series: 'hopgate_queue_messages{job="hopgate",instance="b",subscription="billing"}', values: 600x9 2000x30}
+    alert_rule_test:
+      - {alertname: HopgateBacklog, eval_time: 9m}
+      - alertname: HopgateBacklog
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, subscription: billing}
+            exp_annotations: {summary: "2000 messages wait for billing"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_republish_failures_total{job="hopgate",instance="a",subscription="billing"}', values: 0x9 64x30}
+    alert_rule_test:
+      - {alertname: HopgateRepublishFailing, eval_time: 9m}
+      - alertname: HopgateRepublishFailing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, subscription: billing}
+            exp_annotations: {summary: "billing could not place a retry, a dead letter or a forward"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_paused{job="hopgate",instance="a",subscription="billing"}', values: 0x9 1x70}
+      - {series: 'hopgate_paused{job="hopgate",instance="b",subscription="billing"}', values: 0x80}
+    alert_rule_test:
+      - {alertname: HopgatePaused, eval_time: 9m}
+      - alertname: HopgatePaused
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, subscription: billing}
+            exp_annotations: {summary: "billing has been paused for an hour"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_routes_stale{job="hopgate",instance="a"}', values: 0x9 1x30}
+    alert_rule_test:
+      - {alertname: HopgateRoutesRefused, eval_time: 9m}
+      - alertname: HopgateRoutesRefused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, instance: a}
+            exp_annotations: {summary: "a refuses its saved routes, and runs older ones"}
