@@ -15,6 +15,7 @@ paths:
     post:
       operationId: publish
       summary: Publish one event
+      description: A message with a `source` takes its provider's signature in place of a token.
       security: [{token: []}, {}]
       parameters:
         - $ref: "#/components/parameters/message"
@@ -35,8 +36,12 @@ paths:
           application/json: {schema: {}}
           "*/*": {schema: {type: string, format: binary}}
       responses:
+        "200":
+          description: For Slack only, the challenge of its handshake, or an empty answer to a form that was accepted.
+          content:
+            text/plain: {}
         "202":
-          description: The broker has confirmed the message.
+          description: The broker has confirmed the message, or the outbox has it on disk.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Receipt"}
@@ -413,6 +418,7 @@ components:
       properties:
         id: {type: string, format: uuid, description: "The message's id, which webhooks get as `webhook-id`."}
         routed: {type: boolean, description: "False if no queue took the message. Absent with `confirm: false`."}
+        spooled: {type: boolean, enum: [true], description: "In place of `routed`: the message is in the outbox."}
     Results:
       type: object
       required: [results]
@@ -443,6 +449,15 @@ components:
           type: object
           required: [connected, blocked, blocks, recoveries]
           properties: {connected: {type: boolean}, blocked: {type: boolean}, blocks: {type: integer}, recoveries: {type: integer}}
+        outbox:
+          type: object
+          required: [messages, parked, bytes, max_bytes]
+          properties:
+            messages: {type: integer}
+            parked: {type: integer}
+            bytes: {type: integer}
+            max_bytes: {type: integer}
+            oldest: {type: string, format: date-time}
         routes:
           type: object
           required: [loaded_at, reloads, refusals]
@@ -605,7 +620,7 @@ components:
               - $ref: "#/components/schemas/Problem"
               - properties: {code: {enum: [invalid_json, invalid_header, invalid_body, invalid_query]}}
     Unauthorized:
-      description: The token is missing or belongs to no client.
+      description: The token is missing or belongs to no client, or a provider's signature is missing, wrong or stale.
       headers:
         WWW-Authenticate: {required: true, schema: {type: string}}
       content:
@@ -613,7 +628,7 @@ components:
           schema:
             allOf:
               - $ref: "#/components/schemas/Problem"
-              - properties: {code: {enum: [unauthorized]}}
+              - properties: {code: {enum: [unauthorized, bad_signature]}}
     Forbidden:
       description: The client may not publish this message, or the caller is a web page.
       content:

@@ -11,12 +11,14 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/dedup"
+	"github.com/hopgate/hopgate/internal/outbox"
 )
 
 // Bridge runs both flows.
@@ -24,6 +26,7 @@ type Bridge struct {
 	routes *config.Routes // the first ones, for the keys that no reload changes
 	broker Broker
 	store  dedup.Store
+	relay  *relay // nil without an outbox
 	log    *slog.Logger
 	tracer trace.Tracer
 	meters
@@ -39,7 +42,8 @@ type Bridge struct {
 // Parts are what a bridge works with.
 type Parts struct {
 	Broker Broker
-	Store  dedup.Store // nil for none
+	Store  dedup.Store    // nil for none
+	Outbox *outbox.Outbox // nil for none
 	Log    *slog.Logger
 	Traces trace.TracerProvider
 	Meter  metric.Meter
@@ -56,14 +60,21 @@ func New(routes *config.Routes, parts Parts) *Bridge {
 		queues:  map[string]*queueUse{},
 		changed: make(chan struct{}, 1),
 	}
+	if parts.Outbox != nil {
+		b.relay = &relay{bridge: b, outbox: parts.Outbox, appended: make(chan struct{}, 1), stalled: map[string]bool{}, doubtSince: map[string]time.Time{}}
+	}
 	b.meters.start(parts.Meter)
 	b.roster.Store(&roster{})
 	b.Swap(routes)
 	return b
 }
 
-// Ready returns why messages cannot flow both ways, or nil. A failing webhook is no such reason.
+// Ready returns why messages cannot flow both ways, or nil. A failing webhook is no such
+// reason, and a replica that can spool has none, so that events keep coming to it.
 func (b *Bridge) Ready() error {
+	if b.roster.Load().spools && b.relay.outbox.Usable() {
+		return nil
+	}
 	if err := b.broker.Ready(); err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (b *Bridge) compose(post Post, event payload.Item) (d *draft, err error) {
 	if event.Body, err = validate(message, event); err != nil {
 		return nil, err
 	}
-	source := field.Source{Body: event.Body, Header: post.Header}
+	source := post.fields(event)
 	d = &draft{place: event.Place, Message: b.blank(message, event.Body)}
 	if d.RoutingKey, err = message.RoutingKey.Expand(source); err != nil {
 		return nil, err
@@ -67,6 +67,19 @@ func (b *Bridge) compose(post Post, event payload.Item) (d *draft, err error) {
 	}
 	encrypt(message.Keyring, &d.Message)
 	return d, nil
+}
+
+// fields is where an event's fields are read from.
+func (p Post) fields(event payload.Item) field.Source {
+	source := field.Source{Body: event.Body, Header: p.Header, EventType: "unknown"}
+	if p.Described != nil {
+		source.Body = p.Described.JSON
+		// An odd type must not cost an event that its provider may never send again.
+		if wire.CheckShort(string(p.Message.Name)+"."+p.Described.Type) == nil {
+			source.EventType = p.Described.Type
+		}
+	}
+	return source
 }
 
 // blank returns a message that still lacks its id and its routing key.

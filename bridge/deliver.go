@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/filter"
 	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/webhook"
@@ -101,6 +102,9 @@ func (s *shift) deliver(ctx context.Context, j *job) verdict {
 func (s *shift) call(ctx context.Context, j *job, request webhook.Request) webhook.Response {
 	request.ID, request.Attempt, request.Header, request.Body = j.in.webhookID(), j.attempts+1, webhookHeader(j.in), j.in.Body
 	w3c.Inject(ctx, propagation.HeaderCarrier(request.Header))
+	if s.Format == config.CloudEvents {
+		s.asCloudEvent(j.in, &request)
+	}
 	s.calls.Add(1)
 	defer s.calls.Add(-1)
 	defer s.timeSince(ctx, time.Now())

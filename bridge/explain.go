@@ -39,6 +39,9 @@ func Explain(routes *config.Routes, post Post) (Explanation, error) {
 	}
 	var event *draft
 	if len(post.Events) > 0 {
+		if source := message.Source; source != nil {
+			post.Described = new(source.Provider.Provider().Describe(post.Header, post.Events[0].Body))
+		}
 		var err error
 		if event, err = (&Bridge{routes: routes}).compose(post, post.Events[0]); err != nil {
 			return e, err

@@ -37,7 +37,7 @@ func contextToWire(post Post, source field.Source, out *wire.Message) error {
 	if post.Message.Content == config.Opaque {
 		out.Headers.Set(wire.HeaderContentType, short("Content-Type"))
 	}
-	return cmp.Or(failure, correlate(post.Message.CorrelationID, source, out), requestContext(post.Header, out), listedHeaders(post, out))
+	return cmp.Or(failure, correlate(post.Message.CorrelationID, source, out), requestContext(post.Header, out), listedHeaders(post, out), cloudEventToWire(post.Header, out))
 }
 
 // correlate lets the message's own field beat X-Correlation-Id, which a proxy may have made up.
@@ -77,25 +77,35 @@ func listedHeaders(post Post, out *wire.Message) error {
 		if !utf8.ValidString(value) {
 			return problem.New(problem.InvalidHeader, "the header %s must be UTF-8 text", name)
 		}
-		if out.Headers.Set(name, value); out.Headers.Size() > wire.MaxHeadersSize-laterHeaders {
-			return problem.New(problem.InvalidHeader, "with %s, the headers that travel with the message are over 16 KiB; move the data into the body", name)
+		out.Headers.Set(name, value)
+		if err := checkHeadersSize(out, name); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+func checkHeadersSize(out *wire.Message, latest string) error {
+	if out.Headers.Size() > wire.MaxHeadersSize-laterHeaders {
+		return problem.New(problem.InvalidHeader, "with %s, the headers that travel with the message are over 16 KiB; move the data into the body", latest)
+	}
+	return nil
+}
+
+// setHeader escapes what another program may have put there, for which HTTP would refuse the call for ever.
+func setHeader(header http.Header, name, value string) {
+	if !httpguts.ValidHeaderFieldValue(value) {
+		value = url.PathEscape(value)
+	}
+	if value != "" {
+		header[name] = []string{value}
+	}
+}
+
 // webhookHeader describes a delivery to its webhook.
 func webhookHeader(in *opened) http.Header {
 	header := make(http.Header, 12)
-	set := func(name, value string) {
-		// Another program may have put anything there, and HTTP would refuse the call for ever.
-		if !httpguts.ValidHeaderFieldValue(value) {
-			value = url.PathEscape(value)
-		}
-		if value != "" {
-			header[name] = []string{value}
-		}
-	}
+	set := func(name, value string) { setHeader(header, name, value) }
 	_, routingKey := in.Origin()
 	context := wire.DecodeContext(in.Headers.Get(wire.HeaderContext))
 	set("Content-Type", in.contentType())
@@ -115,7 +125,7 @@ func webhookHeader(in *opened) http.Header {
 
 func (in *opened) contentType() string {
 	if in.message.Content == config.JSON {
-		return jsonType
+		return cmp.Or(in.Headers.Get(wire.HeaderContentType), jsonType)
 	}
 	return cmp.Or(in.Headers.Get(wire.HeaderContentType), in.ContentType, wire.ContentType)
 }

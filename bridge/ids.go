@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/hopgate/hopgate/internal/field"
 	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -37,11 +36,14 @@ func assignID(post Post, event payload.Item, routingKey string) (string, repeatK
 	}
 	client, message := string(post.Client), string(post.Message.Name)
 	if ref := post.Message.ID; ref != nil {
-		own, err := ref.Read(field.Source{Body: event.Body, Header: post.Header})
+		own, err := ref.Read(post.fields(event))
 		if ref.Header() != "" {
 			return keyedID(client, message, own, event.Place), repeatKey{stable: true}, err
 		}
 		return derivedID(client, message, own), repeatKey{stable: true}, err
+	}
+	if post.Described != nil && post.Described.ID != "" {
+		return derivedID(client, message, post.Described.ID), repeatKey{stable: true}, nil
 	}
 	key, err := idempotencyKey(post.Header)
 	if key == "" {

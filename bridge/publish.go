@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/outbox"
 	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
+	"github.com/hopgate/hopgate/internal/provider"
 	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
 )
@@ -19,6 +21,8 @@ type Post struct {
 	Client  config.Name // "" where there are no clients
 	Header  http.Header
 	Events  []payload.Item
+	// Described is what its provider says of the one event, or nil.
+	Described *provider.Event
 
 	id        string // of a forward
 	requestID string // of a request
@@ -31,13 +35,17 @@ type Receipt struct {
 	Failure *problem.Error // where Fate is Failed
 }
 
+// isKept reports whether a repeat of such an event needs no publishing.
+func (f Fate) isKept() bool { return f == Routed || f == Unrouted || f == Spooled }
+
 // Fate is how far an event has come.
 type Fate string
 
-// The fates. A dedup store keeps the first two.
+// The fates. A dedup store keeps the first three.
 const (
 	Routed   Fate = "routed"   // a queue has it
 	Unrouted Fate = "unrouted" // confirmed, but no queue took it
+	Spooled  Fate = "spooled"  // on this replica's disk
 	Fired    Fate = "fired"    // sent, and by choice not waited for
 	Failed   Fate = "failed"
 )
@@ -68,7 +76,13 @@ func (b *Bridge) dispatch(ctx context.Context, post Post, drafts []*draft) {
 	for i, d := range drafts {
 		batch[i], d.span = &d.Message, b.startPublish(ctx, post.Header, &d.Message)
 	}
-	for i, verdict := range b.send(ctx, b.attemptOf(post.Message), batch) {
+	var verdicts []error
+	if post.Message.Outbox {
+		verdicts = b.sendOrSpool(ctx, post.Message, batch)
+	} else {
+		verdicts = b.send(ctx, b.attemptOf(post.Message), batch)
+	}
+	for i, verdict := range verdicts {
 		d := drafts[i]
 		if errors.Is(verdict, ErrUnroutable) && post.Message.AlwaysBound {
 			b.broker.Repair() // someone removed the binding
@@ -122,6 +136,8 @@ func judge(message *config.Message, id string, verdict error) Receipt {
 		return Receipt{ID: id, Fate: Routed}
 	case verdict == nil:
 		return Receipt{ID: id, Fate: Fired}
+	case errors.Is(verdict, errSpooled):
+		return Receipt{ID: id, Fate: Spooled}
 	case errors.Is(verdict, ErrUnroutable) && !message.Mandatory:
 		return Receipt{ID: id, Fate: Unrouted}
 	default:
@@ -139,6 +155,10 @@ func explain(message *config.Message, id string, verdict error) *problem.Error {
 		return problem.New(problem.Unroutable, "%v, so it was not published; bind a subscription to its routing key, or set mandatory: false", verdict)
 	case errors.Is(verdict, ErrRejected):
 		return problem.New(problem.BrokerRejected, "%v, usually because a queue is full, though other queues may have taken it; send it again later", verdict).About(id)
+	case errors.Is(verdict, outbox.ErrFull):
+		return problem.New(problem.Overloaded, "the broker cannot take the message and %v, so it was not published; send it again later", verdict)
+	case errors.Is(verdict, errOutboxBroken):
+		return problem.New(problem.BrokerUnavailable, "the broker cannot take the message and %v, so it was not published; the gateway's log says why", errOutboxBroken)
 	case errors.Is(verdict, ErrBlocked):
 		return problem.New(problem.BrokerBlocked, "%v, so the message was not published; send it again when the alarm has cleared", verdict)
 	case errors.Is(verdict, ErrOverloaded):

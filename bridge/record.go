@@ -89,6 +89,9 @@ func (b *Bridge) Report() status.Report {
 	if err := b.Ready(); err != nil {
 		report.NotReady = err.Error()
 	}
+	if b.relay != nil {
+		report.Outbox = b.relay.outbox.Status()
+	}
 	for i, message := range report.Messages {
 		report.Messages[i].Counts = b.of(now.routes.Messages[config.Name(message.Name)]).tally.Read()
 	}

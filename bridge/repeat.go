@@ -81,7 +81,7 @@ func (b *Bridge) unlessRepeated(ctx context.Context, post Post, drafts []*draft,
 
 	var confirmed []dedup.Entry
 	for _, d := range fresh {
-		if d.receipt.Fate == Routed || d.receipt.Fate == Unrouted {
+		if d.receipt.Fate.isKept() {
 			confirmed = append(confirmed, b.entry(d, d.receipt.Fate))
 		}
 	}
@@ -98,7 +98,7 @@ func answerRepeats(drafts []*draft, held []string) (fresh []*draft, err error) {
 		switch {
 		case earlier != "" && d.key.fingerprint != "" && earlier != d.key.fingerprint:
 			return nil, locate(problem.New(problem.KeyReused, "this Idempotency-Key has been used with another body, routing key or listed header; give each event a key of its own"), d.place)
-		case Fate(fate) == Routed || Fate(fate) == Unrouted:
+		case Fate(fate).isKept():
 			d.receipt = Receipt{ID: d.ID, Fate: Fate(fate)}
 		default:
 			fresh = append(fresh, d)

@@ -13,6 +13,7 @@ import (
 type roster struct {
 	routes        *config.Routes
 	subscriptions map[config.Name]*subscription
+	spools        bool // some message has an outbox
 }
 
 // Swap puts other routes in force. A subscription that delivers as before goes on
@@ -21,7 +22,10 @@ func (b *Bridge) Swap(routes *config.Routes) {
 	b.changing.Lock()
 	defer b.changing.Unlock()
 	before := b.roster.Load()
-	next := &roster{routes, map[config.Name]*subscription{}}
+	next := &roster{routes: routes, subscriptions: map[config.Name]*subscription{}}
+	for _, message := range routes.Messages {
+		next.spools = next.spools || message.Outbox
+	}
 	for name, settings := range routes.Subscriptions {
 		sub := before.subscriptions[name]
 		switch {

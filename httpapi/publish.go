@@ -9,12 +9,16 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/cloudevent"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
 func (a *API) publish(w http.ResponseWriter, r *http.Request) error {
+	if message := a.guard.Load().routes.Messages[config.Name(chi.URLParam(r, "message"))]; message != nil && message.Source != nil {
+		return a.receive(w, r, message)
+	}
 	post, err := a.admit(r, "publish")
 	if err != nil {
 		return err
@@ -22,14 +26,22 @@ func (a *API) publish(w http.ResponseWriter, r *http.Request) error {
 	if post.Events, err = readEvent(w, r, post.Message); err != nil {
 		return err
 	}
-	receipts, err := a.bridge.Publish(r.Context(), post)
+	receipt, err := a.publishOne(r, post)
 	if err != nil {
 		return err
 	}
-	if failure := receipts[0].Failure; failure != nil {
-		return failure
+	return respond(w, http.StatusAccepted, a.result(receipt))
+}
+
+func (a *API) publishOne(r *http.Request, post bridge.Post) (bridge.Receipt, error) {
+	receipts, err := a.bridge.Publish(r.Context(), post)
+	switch {
+	case err != nil:
+		return bridge.Receipt{}, err
+	case receipts[0].Failure != nil:
+		return bridge.Receipt{}, receipts[0].Failure
 	}
-	return respond(w, http.StatusAccepted, a.result(receipts[0]))
+	return receipts[0], nil
 }
 
 func readEvent(w http.ResponseWriter, r *http.Request, message *config.Message) ([]payload.Item, error) {
@@ -58,7 +70,7 @@ func (a *API) publishBatch(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	post.Header = r.Header.Clone()
-	post.Header.Set("Content-Type", "application/json") // of each event, where a message keeps it
+	post.Header.Set("Content-Type", typeOfItems(r))
 	receipts, err := a.bridge.Publish(r.Context(), post)
 	if err != nil {
 		return err
@@ -72,6 +84,13 @@ func (a *API) publishBatch(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	return respond(w, status, map[string][]result{"results": results})
+}
+
+func typeOfItems(r *http.Request) string {
+	if cloudevent.Is(r.Header.Get("Content-Type"), cloudevent.Batched) {
+		return cloudevent.Structured
+	}
+	return "application/json"
 }
 
 // splitterFor lets a media type settle whether [1,2] is one message or two.
@@ -98,6 +117,8 @@ func (a *API) admit(r *http.Request, route string) (bridge.Post, error) {
 	switch name := post.Message.Name; {
 	case post.Message.Route() != route:
 		return post, problem.New(problem.UnknownMessage, "this message is not at this route; POST it to /%s/%s", post.Message.Route(), name)
+	case post.Message.Source != nil:
+		return post, problem.New(problem.Forbidden, "%s takes only its provider's signed requests, one event at a time", name)
 	case client == nil:
 		return post, nil
 	case !client.Messages[name]:
@@ -117,9 +138,10 @@ func findMessage(routes *config.Routes, r *http.Request) (*config.Message, error
 
 // result is a receipt as the caller sees it.
 type result struct {
-	ID     string    `json:"id"`
-	Routed *bool     `json:"routed,omitempty"` // where the broker has said so
-	Error  *document `json:"error,omitempty"`
+	ID      string    `json:"id"`
+	Routed  *bool     `json:"routed,omitempty"` // where the broker has said so
+	Spooled bool      `json:"spooled,omitempty"`
+	Error   *document `json:"error,omitempty"`
 }
 
 func (a *API) result(receipt bridge.Receipt) result {
@@ -129,6 +151,6 @@ func (a *API) result(receipt bridge.Receipt) result {
 	case bridge.Failed:
 		return result{ID: receipt.ID, Error: new(a.document(receipt.Failure))}
 	default:
-		return result{ID: receipt.ID}
+		return result{ID: receipt.ID, Spooled: receipt.Fate == bridge.Spooled}
 	}
 }

@@ -21,6 +21,7 @@ var statuses = map[problem.Code]int{
 	problem.RequestFailed:       http.StatusBadGateway,
 	problem.RequestTimeout:      http.StatusGatewayTimeout,
 	problem.Unauthorized:        http.StatusUnauthorized,
+	problem.BadSignature:        http.StatusUnauthorized,
 	problem.Forbidden:           http.StatusForbidden,
 	problem.NotFound:            http.StatusNotFound,
 	problem.UnknownMessage:      http.StatusNotFound,

@@ -90,6 +90,9 @@ func (s *sandbox) load(options config.Options) (*config.Routes, error) {
 		return nil, err
 	}
 	routes.Dedup.Store = &config.StoreURL{File: filepath.Join(s.dir, "dedup.db")}
+	if routes.Outbox.Path != "" {
+		routes.Outbox.Path = filepath.Join(s.dir, "outbox.db")
+	}
 	if len(routes.Clients) > 0 {
 		routes.AddClient("gateway dev", s.token)
 	}

@@ -11,6 +11,9 @@ import (
 // sampleCurl returns the command that publishes a sample to a gateway's URL.
 func sampleCurl(routes *config.Routes, url, token string) string {
 	message := sampleMessage(routes)
+	if message.Source != nil {
+		return fmt.Sprintf("a tunnel from %s to %s/publish/%s, which takes only signed requests", message.Source.Provider, url, message.Name)
+	}
 	var options []string
 	if routes.Server.TLS != nil {
 		options = append(options, "--insecure")
@@ -48,6 +51,9 @@ func fitness(message *config.Message) (points int) {
 	}
 	if message.Schema == nil { // which the sample would break
 		points += 2
+	}
+	if message.Source == nil {
+		points += 4
 	}
 	return points
 }

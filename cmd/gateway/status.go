@@ -120,6 +120,9 @@ func printStatus(out io.Writer, report status.Report) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
+	if box := report.Outbox; box != nil {
+		fmt.Fprintf(out, "\nOutbox: %d waiting, %d parked, %d%% full, oldest %s\n", box.Messages, box.Parked, 100*box.Bytes/max(box.MaxBytes, 1), ago(box.Oldest))
+	}
 	for _, note := range [][2]string{{"Not ready", report.NotReady}, {"The saved routes are refused", report.Routes.Error}} {
 		if note[1] != "" {
 			fmt.Fprintf(out, "\n%s:\n%s", note[0], terminal.Indented(note[1]))

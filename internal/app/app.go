@@ -22,6 +22,7 @@ import (
 	"github.com/hopgate/hopgate/internal/deadletter"
 	"github.com/hopgate/hopgate/internal/dedup"
 	"github.com/hopgate/hopgate/internal/memory"
+	"github.com/hopgate/hopgate/internal/outbox"
 	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/telemetry"
 	"github.com/hopgate/hopgate/internal/topology"
@@ -67,12 +68,16 @@ type App struct {
 	opened          []io.Closer
 }
 
-// New binds the listeners and opens the store. Nothing else happens until [App.Run].
+// New binds the listeners and opens the files. Nothing else happens until [App.Run].
 func New(routes *config.Routes, options Options) (*App, error) {
 	a := &App{Options: options}
 	a.routes.Store(routes)
 	a.reloads.Store(&status.Routes{LoadedAt: time.Now()})
 	store, err := a.openStore(&routes.Dedup)
+	var box *outbox.Outbox
+	if err == nil {
+		box, err = a.openOutbox(&routes.Outbox)
+	}
 	if err == nil {
 		err = a.listen(routes)
 	}
@@ -86,7 +91,7 @@ func New(routes *config.Routes, options Options) (*App, error) {
 	} else {
 		a.Broker = amqp.New(routes, a.Log)
 	}
-	a.bridge = bridge.New(routes, bridge.Parts{Broker: a.Broker, Store: store, Log: a.Log, Traces: a.Telemetry.Traces, Meter: a.Telemetry.Meter})
+	a.bridge = bridge.New(routes, bridge.Parts{Broker: a.Broker, Store: store, Outbox: box, Log: a.Log, Traces: a.Telemetry.Traces, Meter: a.Telemetry.Meter})
 	a.api = httpapi.New(routes, a.bridge, a.Log)
 	return a, a.Telemetry.Observe(a.report)
 }
@@ -106,6 +111,18 @@ func (a *App) openStore(settings *config.Dedup) (store dedup.Store, err error) {
 	}
 	a.opened = append(a.opened, store)
 	return dedup.Watched(store, a.Log), nil
+}
+
+func (a *App) openOutbox(settings *config.Outbox) (*outbox.Outbox, error) {
+	if settings.Path == "" {
+		return nil, nil
+	}
+	box, err := outbox.Open(settings.Path, int64(settings.MaxSize))
+	if err != nil {
+		return nil, fmt.Errorf("outbox.path: %w", err)
+	}
+	a.opened = append(a.opened, box)
+	return box, nil
 }
 
 func (a *App) listen(routes *config.Routes) (err error) {
@@ -160,6 +177,7 @@ func (a *App) Run(ctx context.Context) error {
 		flows, ctx := errgroup.WithContext(ctx)
 		flows.Go(func() error { return Serve(ctx, a.listener, a.api, drain, a.Log) })
 		flows.Go(func() error { a.bridge.Deliver(ctx); return nil })
+		flows.Go(func() error { a.bridge.Relay(ctx); return nil })
 		if a.admin != nil {
 			flows.Go(func() error { return Serve(ctx, a.admin, a.adminHandler(), time.Second, a.Log) })
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/keygen"
@@ -61,8 +62,8 @@ func (b *bench) withGateway(routes string, work func(address string) error) (r r
 	if err := os.WriteFile(path, []byte(routes), 0o600); err != nil {
 		return r, err
 	}
-	gateway := exec.Command(b.binary, "serve", "-c", path, "--listen", address, "--admin", "127.0.0.1:0", "--broker", b.node.URL(), "--log-level", "warn")
-	gateway.Env, gateway.Stderr = append(os.Environ(), b.env...), os.Stderr
+	gateway := exec.Command(b.binary, "serve", "-c", path, "--listen", address, "--admin", b.admin, "--log-level", "error")
+	gateway.Env, gateway.Stderr = slices.Concat(os.Environ(), []string{"GATEWAY_BROKER_URL=" + b.node.URL()}, b.env), os.Stderr
 	if err := gateway.Start(); err != nil {
 		return r, err
 	}
@@ -74,13 +75,17 @@ func (b *bench) withGateway(routes string, work func(address string) error) (r r
 }
 
 func awaitReady(address string) error {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if response, err := http.Get("http://" + address + "/readyz"); err == nil {
-			response.Body.Close()
-			if response.StatusCode == http.StatusOK {
-				return nil
-			}
+	return poll(func() bool {
+		response, err := http.Get("http://" + address + "/readyz")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+}
+
+func poll(done func() bool) error {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("the gateway is stuck")
 		}
 	}
-	return errors.New("the gateway did not become ready")
+	return nil
 }

@@ -26,13 +26,14 @@ type bench struct {
 	messages int
 	body     []byte
 	dir      string
+	admin    string // every gateway's address for that
 	node     *rabbittest.Node
 	redis    *testkit.Redis
 	env      []string // of the current scenario's gateways
 }
 
 func main() {
-	b := &bench{}
+	b := &bench{admin: testkit.Loopback(testkit.FreePort())}
 	flag.StringVar(&b.binary, "gateway", "bin/gateway", "the built `binary`")
 	flag.IntVar(&b.messages, "messages", 40_000, "how many messages each scenario sends")
 	size := flag.Int("size", 1024, "the size of a message in `bytes`")

@@ -25,5 +25,7 @@ var scenarios = []scenario{
 	{"file-store", setup{top: fileStore, subscription: once}.run},
 	{"file-keyed", setup{top: fileStore, message: keyed, subscription: once}.run},
 	{"redis-keyed", setup{top: redisStore, message: keyed, subscription: once}.run},
+	{"outbox-unused", setup{top: outboxFile, message: "outbox: true"}.run},
+	{"fill-drain", (*bench).outbox},
 	{"list-replay", (*bench).deadLetters},
 }

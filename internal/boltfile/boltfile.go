@@ -42,6 +42,10 @@ func Open(path, format string, buckets ...[]byte) (*File, error) {
 		if f.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockTimeout, FreelistType: bbolt.FreelistMapType}); err != nil {
 			return err
 		}
+		fresh := false
+		if err := f.db.View(func(tx *bbolt.Tx) error { fresh = tx.Bucket(metaBucket) == nil; return nil }); err != nil || !fresh {
+			return err
+		}
 		return f.db.Update(func(tx *bbolt.Tx) error { return create(tx, format, buckets) })
 	})
 	if err != nil && f.db != nil {
@@ -85,9 +89,6 @@ func inspect(path, format string) error {
 }
 
 func create(tx *bbolt.Tx, format string, buckets [][]byte) error {
-	if tx.Bucket(metaBucket) != nil {
-		return nil
-	}
 	for _, name := range append(buckets, metaBucket) {
 		if _, err := tx.CreateBucket(name); err != nil {
 			return err

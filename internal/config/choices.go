@@ -59,3 +59,12 @@ const (
 
 // Choices lists the values that a routes file may use.
 func (Pattern) Choices() []string { return []string{string(Shared), string(Broadcast)} }
+
+// CallFormat says how a webhook call describes its message.
+type CallFormat string
+
+// CloudEvents adds the headers of their binary mode.
+const CloudEvents CallFormat = "cloudevents"
+
+// Choices lists the values that a routes file may use.
+func (CallFormat) Choices() []string { return []string{string(Raw), string(CloudEvents)} }

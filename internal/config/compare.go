@@ -16,7 +16,7 @@ import (
 // refuses them whole, because their other keys were checked against these.
 func (r *Routes) CheckReload(next *Routes) error {
 	var keys []string
-	for _, key := range []string{"service", "server", "admin", "broker", "dedup"} {
+	for _, key := range []string{"service", "server", "admin", "broker", "dedup", "outbox"} {
 		index := keysOf(reflect.TypeFor[Routes]())[key].Index
 		keys = append(keys, differences(key, reflect.ValueOf(*r).FieldByIndex(index), reflect.ValueOf(*next).FieldByIndex(index))...)
 	}

@@ -52,13 +52,15 @@ func Parse(path, text string, options Options) (*Routes, error) {
 
 	routes := &Routes{}
 	l.decode(root, reflect.ValueOf(routes).Elem(), "")
-	l.resolveServer(routes)
+	routes.Server.TLS = l.serverTLS(&routes.Server.TLSFiles)
 	l.resolveAdmin(&routes.Admin)
 	l.resolveBroker(&routes.Broker)
 	l.resolveDedup(&routes.Dedup)
 	l.resolveDomains(routes)
 	l.resolveMessages(routes)
+	l.resolveOutbox(routes)
 	l.resolveClients(routes)
+	l.checkAccess(routes)
 	l.resolveSubscriptions(routes, l.resolvePolicies(routes))
 
 	if len(l.faults) > 0 {

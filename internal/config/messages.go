@@ -19,6 +19,7 @@ func (l *loader) resolveMessages(routes *Routes) {
 			message.HeaderNames = append(message.HeaderNames, string(header))
 		}
 		l.resolveAddress(message)
+		l.resolveSource(message)
 		l.resolveEncryption(routes, message)
 		l.resolveContent(message)
 		l.resolveReply(routes, message)
@@ -161,7 +162,7 @@ func (m *Message) FaultAddress() string {
 }
 
 func (l *loader) checkReadable(message *Message, ref field.Ref, at *node) {
-	if message.Content == Opaque && ref.BodyKeys() != nil {
+	if message.Content == Opaque && message.Source == nil && ref.BodyKeys() != nil {
 		l.fault(at, "%s cannot be read, because message %q has content: any", ref, message.Name)
 	}
 }

@@ -27,6 +27,7 @@ type Routes struct {
 	Admin         Admin                            `yaml:"admin"`
 	Broker        Broker                           `yaml:"broker"`
 	Dedup         Dedup                            `yaml:"dedup"`
+	Outbox        Outbox                           `yaml:"outbox"`
 	Clients       map[Name]*Client                 `yaml:"clients"`
 	Encryption    map[Name]*Domain                 `yaml:"encryption"`
 	Messages      map[Name]*Message                `yaml:"messages" required:"true"`
@@ -80,6 +81,13 @@ type Dedup struct {
 	Window time.Duration `yaml:"window" default:"24h" min:"1s"`
 }
 
+// Outbox is the file for messages that the broker cannot take.
+type Outbox struct {
+	section
+	Path    string `yaml:"path"` // "" for none
+	MaxSize Size   `yaml:"max_size" default:"1GiB" min:"1KiB"`
+}
+
 // Client is a publisher with a bearer token.
 type Client struct {
 	section
@@ -128,9 +136,11 @@ type Message struct {
 	Confirm          bool                  `yaml:"confirm" default:"true"`
 	Timeout          time.Duration         `yaml:"timeout" default:"15s" min:"1ms" max:"10m"`
 	// The largest size leaves room for a frame under RabbitMQ 4's limit of 16 MiB.
-	MaxSize    Size   `yaml:"max_size" default:"1MiB" min:"1B" max:"15MiB"`
-	FaultQueue Name   `yaml:"fault_queue"`
-	Reply      *Reply `yaml:"reply"` // nil unless it is a request
+	MaxSize    Size    `yaml:"max_size" default:"1MiB" min:"1B" max:"15MiB"`
+	Outbox     bool    `yaml:"outbox" default:"false"`
+	Source     *Source `yaml:"source"`
+	FaultQueue Name    `yaml:"fault_queue"`
+	Reply      *Reply  `yaml:"reply"` // nil unless it is a request
 
 	Name        Name
 	Keyring     frame.Keyring  // nil for plaintext
@@ -140,6 +150,8 @@ type Message struct {
 	Fault *Message
 	// AlwaysBound says that a shared subscription in this file takes every routing key.
 	AlwaysBound bool
+	// MayGoUnrouted says that the file means it to: by mandatory: false, or by binding only some of its keys.
+	MayGoUnrouted bool
 }
 
 // Reply says how a request is answered.
@@ -173,6 +185,7 @@ type Subscription struct {
 	OrderBy     *OrderKey                  `yaml:"order_by"`
 	Reply       bool                       `yaml:"reply" default:"false"`
 	ForwardName Name                       `yaml:"forward"`
+	Format      CallFormat                 `yaml:"format" default:"raw"`
 	Paused      bool                       `yaml:"paused" default:"false"`
 	Queue       Queue                      `yaml:"queue"`
 

@@ -1,15 +1,28 @@
 package config
 
-import "maps"
+import (
+	"cmp"
+	"maps"
+)
 
-func (l *loader) resolveServer(routes *Routes) {
-	server := &routes.Server
-	server.TLS = l.serverTLS(&server.TLSFiles)
-	switch hasClients := len(routes.Clients) > 0; {
+// checkAccess refuses messages that strangers could publish, unless that is meant.
+func (l *loader) checkAccess(routes *Routes) {
+	var open, sourced *Message
+	for _, message := range Sorted(routes.Messages) {
+		if message.has("source") {
+			sourced = cmp.Or(sourced, message)
+		} else {
+			open = cmp.Or(open, message)
+		}
+	}
+	switch server, hasClients := &routes.Server, len(routes.Clients) > 0; {
 	case hasClients && server.Anonymous:
 		l.warnings.add(server.at("anonymous").at, "anonymous has no effect, because the file has clients: every publish needs a token")
-	case !hasClients && !server.Anonymous && !server.Listen.IsLoopback() && !server.faulty("anonymous") && !routes.faulty("clients"):
+	case hasClients || server.Anonymous || open == nil && sourced != nil || server.faulty("anonymous") || routes.faulty("clients"):
+	case !server.Listen.IsLoopback():
 		l.fault(server.at("listen"), `anyone who can reach this address could publish; add "clients", or set server.anonymous to true`)
+	case sourced != nil:
+		l.fault(sourced.at("source"), `whatever lets the provider in would let anyone publish %q; add "clients", or set server.anonymous to true`, open.Name)
 	}
 }
 

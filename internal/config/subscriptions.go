@@ -35,11 +35,15 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 		l.resolveResponse(routes, sub)
 		l.checkOrderKey(sub)
 		l.checkBindings(sub, byExchange)
+		for _, message := range sub.Messages {
+			message.MayGoUnrouted = true
+		}
 	}
 	for _, message := range routes.Messages {
 		if !message.has("mandatory") && message.AlwaysBound && message.Confirm {
 			message.Mandatory = true
 		}
+		message.MayGoUnrouted = !message.Mandatory && (message.MayGoUnrouted || message.has("mandatory"))
 	}
 	l.checkQueueNames(routes)
 	l.checkCycles(routes)

@@ -38,7 +38,7 @@ type answer struct {
 	body   []byte
 
 	ID, Code, Detail string
-	Routed           bool
+	Routed, Spooled  bool
 }
 
 // send returns an error only if there is no answer. Every answer is held to openapi.yaml.

@@ -77,10 +77,11 @@ func (w *world) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (w *world) exec(args ...string) *gateway {
+func (w *world) exec(args ...string) *gateway { return w.launchCommand(w.command(args...)) }
+
+func (w *world) launchCommand(cmd *exec.Cmd) *gateway {
 	w.t.Helper()
 	g := &gateway{t: w.t, log: newOutput(w.t), exited: make(chan struct{})}
-	cmd := w.command(args...)
 	cmd.Stdout, cmd.Stderr = g.log, g.log
 	check(w.t, cmd.Start())
 	g.signal = func(signal os.Signal) { _ = cmd.Process.Signal(signal) } // it may have exited

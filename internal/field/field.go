@@ -18,6 +18,8 @@ import (
 type Source struct {
 	Body   []byte // valid JSON, if any field reads it
 	Header interface{ Get(name string) string }
+	// EventType is the provider's name for the event, where there is one.
+	EventType string
 }
 
 // Ref points at one value of a message. The zero Ref points at nothing.
@@ -26,6 +28,8 @@ type Ref struct {
 	header string // in lower case
 	path   string // in gjson's syntax
 }
+
+var eventType = Ref{text: "event type"}
 
 // UnmarshalText reads body.a.b or header.x-name.
 func (r *Ref) UnmarshalText(text []byte) error {
@@ -65,9 +69,12 @@ func (r Ref) BodyKeys() []string {
 // Read returns the value as it was sent, so that a 19-digit number stays exact.
 func (r Ref) Read(from Source) (string, error) {
 	var text string
-	if r.header != "" {
+	switch {
+	case r == eventType:
+		text = from.EventType
+	case r.header != "":
 		text = from.Header.Get(r.header)
-	} else {
+	default:
 		switch value := gjson.GetBytes(from.Body, r.path); value.Type {
 		case gjson.JSON:
 			return "", problem.New(problem.InvalidField, "%s is an object or an array; send a string, a number or a boolean", r)

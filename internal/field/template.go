@@ -20,6 +20,11 @@ type Template struct {
 // Literal returns the template of a fixed routing key.
 func Literal(key string) Template { return Template{literals: []string{key}} }
 
+// WithEventType returns the template of a provider's routing keys.
+func WithEventType(name string) Template {
+	return Template{literals: []string{name + ".", ""}, refs: []Ref{eventType}}
+}
+
 var placeholder = regexp.MustCompile(`\{([^{}]*)\}`)
 
 // UnmarshalText implements [encoding.TextUnmarshaler].

@@ -17,6 +17,7 @@ const (
 	InvalidBody         Code = "invalid_body"
 	InvalidQuery        Code = "invalid_query"
 	Unauthorized        Code = "unauthorized"
+	BadSignature        Code = "bad_signature"
 	Forbidden           Code = "forbidden"
 	NotFound            Code = "not_found"
 	UnknownMessage      Code = "unknown_message"

@@ -37,13 +37,18 @@ func (Secret) String() string { return "[secret]" }
 func (s Secret) GoString() string { return s.String() }
 
 // UnmarshalText reads "whsec_" and the key in base64.
-func (s *Secret) UnmarshalText(text []byte) error {
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(string(text), SecretPrefix))
+func (s *Secret) UnmarshalText(text []byte) (err error) {
+	s.key, err = ParseKey(string(text))
+	return err
+}
+
+// ParseKey returns the key in a secret's text.
+func ParseKey(text string) ([]byte, error) {
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(text, SecretPrefix))
 	if err != nil || len(key) < minSecretSize {
-		return errors.New(`must be "whsec_" and at least 24 bytes in base64; "gateway keygen webhook" makes one`)
+		return nil, errors.New(`must be "whsec_" and at least 24 bytes in base64; "gateway keygen webhook" makes one`)
 	}
-	s.key = key
-	return nil
+	return key, nil
 }
 
 func (s Secret) sign(id, timestamp string, body []byte) string {

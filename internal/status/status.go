@@ -10,6 +10,7 @@ type Report struct {
 	NotReady      string         `json:"not_ready,omitempty"` // why, if it is not
 	Broker        Broker         `json:"broker"`
 	Routes        Routes         `json:"routes"`
+	Outbox        *Outbox        `json:"outbox,omitempty"`
 	Messages      []Message      `json:"messages"`
 	Subscriptions []Subscription `json:"subscriptions"`
 }
@@ -28,6 +29,15 @@ type Routes struct {
 	Error    string    `json:"error,omitempty"` // why the saved file is not
 	Reloads  int64     `json:"reloads"`
 	Refusals int64     `json:"refusals"`
+}
+
+// Outbox is what waits on this replica's disk.
+type Outbox struct {
+	Messages int64     `json:"messages"`
+	Parked   int64     `json:"parked"`
+	Bytes    int64     `json:"bytes"`
+	MaxBytes int64     `json:"max_bytes"`
+	Oldest   time.Time `json:"oldest,omitzero"`
 }
 
 // Message counts a message's publishes since the start.

@@ -15,6 +15,7 @@ const (
 	Routed   Count = "routed"
 	Unrouted Count = "unrouted"
 	Fired    Count = "fired"
+	Spooled  Count = "spooled"
 	Repeated Count = "repeated" // answered from the dedup store
 	Invalid  Count = "invalid"
 	Failed   Count = "failed"
@@ -43,7 +44,7 @@ const (
 
 // The counts that together make up one metric.
 var (
-	PublishOutcomes  = []Count{Routed, Unrouted, Fired, Repeated, Invalid, Failed, Unknown}
+	PublishOutcomes  = []Count{Routed, Unrouted, Fired, Spooled, Repeated, Invalid, Failed, Unknown}
 	DeliveryOutcomes = []Count{Delivered, Retried, DeadLettered, Filtered, Duplicate, Expired, Refused, HandedBack}
 	Causes           = []Count{
 		Count(wire.HandlerResultFailure), Count(wire.HandlerException), Count(wire.RetriesExhausted),

@@ -1,8 +1,10 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -27,17 +29,22 @@ var (
 		"hopgate.reloads":            "Reloads of the routes, by outcome.",
 	}
 	gauges = map[string]string{
-		"hopgate.ready":            "1 while /readyz answers 200.",
-		"hopgate.broker.connected": "1 while there is a connection to the broker.",
-		"hopgate.broker.blocked":   "1 while a resource alarm blocks publishing.",
-		"hopgate.routes.stale":     "1 while the saved routes are refused, and older ones run.",
-		"hopgate.endpoint.down":    "1 while a subscription only probes its endpoint.",
-		"hopgate.paused":           "1 while a subscription is paused by its file or an operator.",
-		"hopgate.calls.in_flight":  "Webhook calls under way.",
-		"hopgate.held.messages":    "Deliveries that this replica has not settled.",
-		"hopgate.queue.messages":   "Messages that wait in a subscription's queue. Every replica reports the same.",
-		"hopgate.retry.messages":   "Messages in a subscription's retry tiers. Every replica reports the same.",
-		"hopgate.dead.messages":    "Messages in a subscription's dead-letter queue. Every replica reports the same.",
+		"hopgate.ready":                     "1 while /readyz answers 200.",
+		"hopgate.broker.connected":          "1 while there is a connection to the broker.",
+		"hopgate.broker.blocked":            "1 while a resource alarm blocks publishing.",
+		"hopgate.routes.stale":              "1 while the saved routes are refused, and older ones run.",
+		"hopgate.endpoint.down":             "1 while a subscription only probes its endpoint.",
+		"hopgate.paused":                    "1 while a subscription is paused by its file or an operator.",
+		"hopgate.calls.in_flight":           "Webhook calls under way.",
+		"hopgate.held.messages":             "Deliveries that this replica has not settled.",
+		"hopgate.outbox.messages":           "Messages that wait in this replica's outbox.",
+		"hopgate.outbox.parked":             "Messages in the outbox that the broker has refused or returned.",
+		"hopgate.outbox.bytes":              "The size of the outbox's messages.",
+		"hopgate.outbox.max_bytes":          "The size at which the outbox is full.",
+		"hopgate.outbox.oldest_age_seconds": "The age of the outbox's oldest message, or 0.",
+		"hopgate.queue.messages":            "Messages that wait in a subscription's queue. Every replica reports the same.",
+		"hopgate.retry.messages":            "Messages in a subscription's retry tiers. Every replica reports the same.",
+		"hopgate.dead.messages":             "Messages in a subscription's dead-letter queue. Every replica reports the same.",
 	}
 )
 
@@ -75,6 +82,13 @@ func read(r status.Report, observe func(name string, value int64, labels ...attr
 	observe("hopgate.routes.stale", one(r.Routes.Error != ""))
 	observe("hopgate.reloads", r.Routes.Reloads, attribute.String("outcome", "applied"))
 	observe("hopgate.reloads", r.Routes.Refusals, attribute.String("outcome", "refused"))
+	if box := r.Outbox; box != nil {
+		observe("hopgate.outbox.messages", box.Messages)
+		observe("hopgate.outbox.parked", box.Parked)
+		observe("hopgate.outbox.bytes", box.Bytes)
+		observe("hopgate.outbox.max_bytes", box.MaxBytes)
+		observe("hopgate.outbox.oldest_age_seconds", int64(time.Since(cmp.Or(box.Oldest, time.Now())).Seconds()))
+	}
 	for _, m := range r.Messages {
 		message := attribute.String("message", m.Name)
 		for _, outcome := range status.PublishOutcomes {

@@ -1,0 +1,37 @@
+package httpapi
+
+import (
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/problem"
+)
+
+// receive takes a provider's webhook, for which its signature is the only credential.
+func (a *API) receive(w http.ResponseWriter, r *http.Request, message *config.Message) (err error) {
+	post := bridge.Post{Message: message, Header: r.Header}
+	if post.Events, err = readEvent(w, r, message); err != nil {
+		return err
+	}
+	event, err := message.Source.Read(r.Header, post.Events[0].Body, time.Now())
+	if err != nil {
+		a.log.Warn("refused a provider's request", "message", message.Name, "error", err)
+		return problem.New(problem.BadSignature, "%v", err)
+	}
+	var receipt bridge.Receipt
+	if post.Described = &event; !event.Probe {
+		if receipt, err = a.publishOne(r, post); err != nil {
+			return err
+		}
+	}
+	if event.Answer == nil {
+		return respond(w, http.StatusAccepted, a.result(receipt))
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	_, _ = io.WriteString(w, *event.Answer) // a caller that has left needs no answer
+	return nil
+}

@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/internal/testkit"
+)
+
+const spooling = `
+outbox: {path: outbox.db}
+messages:
+  order.created: {encryption: orders, outbox: true}
+  order.paid: {encryption: orders, outbox: true}
+subscriptions:
+  billing: {messages: "*", url: "${HOOK}", order_by: body.sender}
+`
+
+func (g *gateway) spool(message, body string) string {
+	g.t.Helper()
+	a := g.post(message, body)
+	equal(g.t, "answer", fmt.Sprint(a.status, " ", string(a.body)), fmt.Sprintf("202 {\"id\":%q,\"spooled\":true}\n", a.ID))
+	return a.ID
+}
+
+func (w *world) withoutBroker() (restore func()) {
+	url := w.vars["GATEWAY_BROKER_URL"]
+	w.vars["GATEWAY_BROKER_URL"] = "amqp://" + testkit.Loopback(testkit.FreePort())
+	return func() { w.vars["GATEWAY_BROKER_URL"] = url }
+}
+
+func TestOutboxOutlastsTheBrokerAndAKill(t *testing.T) {
+	w := onRabbit(t)
+	const count, senders = 10_000, 50
+	g := w.serve(spooling)
+	g.log.await("connected to the broker")
+	check(t, node.Stop())
+	g.log.await("no connection to the broker")
+	ids := make([]string, count)
+	inParallel(count, senders, func(i int) {
+		ids[i] = g.spool([]string{"order.created", "order.paid"}[i%2], fmt.Sprintf(`{"sender":%d,"n":%d,"private":1}`, i%senders, i/senders))
+	})
+	equal(t, "ready", g.get("/readyz").status, http.StatusOK)
+	equal(t, "depth", g.metric("hopgate_outbox_messages"), "10000")
+	second := w.exec("serve", "-c", g.routes)
+	second.log.await("outbox.db is in use by another process")
+	g.kill()
+	file, err := os.ReadFile(filepath.Join(w.dir, "outbox.db"))
+	check(t, err)
+	equal(t, "plaintext in the file", bytes.Contains(file, []byte("private")), false)
+
+	g = w.serve(spooling)
+	check(t, node.Start())
+	w.hook.awaitAll(ids)
+	next := map[int]int{}
+	for _, c := range w.hook.all() {
+		var sender, n int
+		_, err := fmt.Sscanf(c.body, `{"sender":%d,"n":%d`, &sender, &n)
+		check(t, err)
+		if n > next[sender] {
+			t.Fatalf("sender %d's message %d came before %d", sender, n, next[sender])
+		}
+		next[sender] = max(next[sender], n+1)
+	}
+	eventually(t, "the outbox is empty", func() bool { return g.report().Outbox.Bytes == 0 })
+	g.publish("order.created", "{}")
+}
+
+func TestOutboxIsLeftBehindUnderSteadyLoad(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	proxy := w.viaProxy()
+	g := w.start(strings.Replace(spooling, ", order_by: body.sender", "", 1))
+	traffic := g.load()
+	for range 3 {
+		traffic.await(100, http.StatusAccepted)
+		proxy.Cut()
+		traffic.await(100, http.StatusAccepted)
+		eventually(t, "publishes go straight to the broker", func() bool { return g.post("order.created", "{}").Routed })
+	}
+	traffic.settle(w.hook)
+}
+
+func TestParkedMessageHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	const routes = `
+outbox: {path: outbox.db}
+messages:
+  order: {encryption: orders, outbox: true, routing_key: "{body.to}", mandatory: true}
+  picked: {encryption: orders, outbox: true, routing_key: "{body.to}"}
+subscriptions:
+  billing: {messages: "*", bind: here, url: "${HOOK}"}
+`
+	restore := w.withoutBroker()
+	g := w.start(routes)
+	parked := g.spool("order", `{"to":"later"}`)
+	ids := []string{g.spool("order", `{"to":"here"}`), g.spool("picked", `{"to":"unwanted"}`)}
+	g.stop()
+	restore()
+
+	g = w.start(routes)
+	w.hook.awaitAll(ids[:1])
+	g.log.await("no queue took it.*" + ids[1])
+	eventually(t, "one is parked", func() bool { box := g.report().Outbox; return box.Messages == 0 && box.Parked == 1 })
+	w.vars["GATEWAY_ADMIN_LISTEN"] = strings.TrimPrefix(g.admin, "http://")
+	out, _ := w.run(0, g.routes, "status")
+	contains(t, out, "0 waiting, 1 parked")
+	check(t, w.channel().QueueBind(w.declare("later", amqp091.Table{}), "later", "order", false, nil))
+	equal(t, "the parked message", w.take("later").MessageId, parked)
+}
+
+func TestFullOrFailingOutboxRefuses(t *testing.T) {
+	t.Parallel()
+	w := inMemory(t)
+	w.withoutBroker()
+	large := `"` + strings.Repeat("x", 600<<10) + `"`
+	g := w.start(strings.Replace(spooling, "outbox.db", "small.db, max_size: 1MiB", 1))
+	g.spool("order.created", large)
+	g.post("order.created", large).refused(503, "overloaded", "outbox is full")
+
+	// A limit on file size stands in for a full disk.
+	limited := w.command()
+	limited.Path, _ = exec.LookPath("sh")
+	limited.Args = []string{"sh", "-c", `ulimit -f 500; exec "$0" serve -c "$1"`, binary, w.writeRoutes(spooling)}
+	g = w.launchCommand(limited)
+	g.url = g.log.await(`"url":"([^"]+)"`)[1]
+	g.post("order.created", large).refused(503, "broker_unavailable", "outbox cannot be written")
+	equal(t, "ready", g.get("/readyz").status, http.StatusServiceUnavailable)
+	g.spool("order.created", "{}")
+}
