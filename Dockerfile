@@ -8,6 +8,7 @@ RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/gateway ./cmd/gate
 FROM alpine:3.22
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/gateway /usr/local/bin/
+RUN install -d -o 65532 -g 65532 /var/lib/hopgate
 # Every command finds routes.yaml here.
 WORKDIR /etc/hopgate
 USER 65532:65532

@@ -33,16 +33,9 @@ Exit with 1 if neither can give them.`,
 	file.addOverride(cmd, "admin", "admin.listen", "the replica's admin `address`")
 	file.addBrokerFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		routes, err := file.load()
+		report, err := gather(cmd, file)
 		if err != nil {
 			return err
-		}
-		report, err := askReplica(cmd.Context(), routes)
-		if err != nil {
-			cmd.PrintErrf("No replica answers (%s), so this is the broker's view.\n", terminal.Safe(err.Error()))
-			if report, err = askBroker(cmd.Context(), routes); err != nil {
-				return err
-			}
 		}
 		if *asJSON {
 			err = printJSON(cmd, report)
@@ -57,8 +50,29 @@ Exit with 1 if neither can give them.`,
 	return cmd
 }
 
-func askReplica(ctx context.Context, routes *config.Routes) (report status.Report, err error) {
-	host, port, _ := net.SplitHostPort(string(routes.Admin.Listen))
+func gather(cmd *cobra.Command, file *routesFlags) (status.Report, error) {
+	routes, err := file.load()
+	if _, faulty := errors.AsType[config.Faults](err); faulty { // which is when the replica has most to say
+		if report, silent := askReplica(cmd.Context(), config.Salvage(file.path, file.options())); silent == nil {
+			return report, nil
+		}
+	}
+	if err != nil {
+		return status.Report{}, err
+	}
+	report, err := askReplica(cmd.Context(), &routes.Admin)
+	if err == nil && report.Service != string(routes.Service) {
+		err = fmt.Errorf("%s is service %s", routes.Admin.Listen, report.Service)
+	}
+	if err == nil {
+		return report, nil
+	}
+	cmd.PrintErrf("No replica answers (%s), so this is the broker's view.\n", terminal.Safe(err.Error()))
+	return askBroker(cmd.Context(), routes)
+}
+
+func askReplica(ctx context.Context, admin *config.Admin) (report status.Report, err error) {
+	host, port, _ := net.SplitHostPort(string(admin.Listen))
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
 	}
@@ -66,7 +80,7 @@ func askReplica(ctx context.Context, routes *config.Routes) (report status.Repor
 	if err != nil {
 		return report, err
 	}
-	if tokens := routes.Admin.Tokens; len(tokens) > 0 {
+	if tokens := admin.Tokens; len(tokens) > 0 {
 		request.Header.Set("Authorization", "Bearer "+tokens[0].Reveal())
 	}
 	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{}} // with no proxy
@@ -75,8 +89,8 @@ func askReplica(ctx context.Context, routes *config.Routes) (report status.Repor
 		return report, err
 	}
 	defer response.Body.Close()
-	if json.NewDecoder(response.Body).Decode(&report) != nil || report.Service != string(routes.Service) {
-		return report, fmt.Errorf("%s gives status %d, and no report of service %s", routes.Admin.Listen, response.StatusCode, routes.Service)
+	if json.NewDecoder(response.Body).Decode(&report) != nil || report.Service == "" {
+		return report, fmt.Errorf("%s gives status %d, and no report", admin.Listen, response.StatusCode)
 	}
 	return report, nil
 }

@@ -21,7 +21,9 @@ services:
       ORDERS_KEY: ${ORDERS_KEY:?}
       BILLING_SECRET: ${BILLING_SECRET:?}
     ports: ["127.0.0.1:8080:8080", "127.0.0.1:9090:9090"]
-    volumes: ["./config:/etc/hopgate:ro"] # a mounted file would miss an editor's rename
+    volumes:
+      - ./config:/etc/hopgate:ro # a mounted file would miss an editor's rename
+      - outbox:/var/lib/hopgate
     stop_grace_period: 45s # longer than server.drain
     read_only: true
     cap_drop: [ALL]
@@ -35,3 +37,4 @@ services:
 
 volumes:
   rabbitmq:
+  outbox:

@@ -64,3 +64,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} refuses its saved routes, and runs older ones"}
+      - alert: HopgateOutboxOld
+        expr: hopgate_outbox_oldest_age_seconds > 600
+        labels: {severity: warning}
+        annotations: {summary: "An event has waited over 10 minutes on the disk of {{ $labels.instance }}"}
+      - alert: HopgateOutboxFilling
+        expr: hopgate_outbox_bytes / hopgate_outbox_max_bytes > 0.8
+        labels: {severity: critical}
+        annotations: {summary: "The outbox of {{ $labels.instance }} is nearly full"}

@@ -130,3 +130,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: hopgate, instance: a}
             exp_annotations: {summary: "a refuses its saved routes, and runs older ones"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_outbox_oldest_age_seconds{job="hopgate",instance="a"}', values: 0+60x20}
+      - {series: 'hopgate_outbox_bytes{job="hopgate",instance="a"}', values: 0+5x20}
+      - {series: 'hopgate_outbox_max_bytes{job="hopgate",instance="a"}', values: 100x20}
+    alert_rule_test:
+      - {alertname: HopgateOutboxOld, eval_time: 9m}
+      - {alertname: HopgateOutboxFilling, eval_time: 9m}
+      - alertname: HopgateOutboxOld
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, instance: a}
+            exp_annotations: {summary: "An event has waited over 10 minutes on the disk of a"}
+      - alertname: HopgateOutboxFilling
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hopgate, instance: a}
+            exp_annotations: {summary: "The outbox of a is nearly full"}

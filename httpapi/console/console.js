@@ -152,7 +152,7 @@ function digest(report) {
     measured: samples.length > 1,
     messages: messages.map(({ name }) => ({
       name,
-      rate: rate("messages", name, "routed", "unrouted", "fired"),
+      rate: rate("messages", name, "routed", "unrouted", "fired", "spooled"),
       failures: rate("messages", name, "invalid", "failed", "unknown"),
     })),
     subscriptions: report.subscriptions.map((sub) => ({
@@ -189,8 +189,8 @@ function render() {
   document.title = `${troubled ? `(${troubled}) ` : ""}${view.service} · Hopgate`;
   say($("#service"), view.service);
   say($("#broker"), ...(!broker.connected ? ["Broker disconnected", "bad"] : broker.blocked ? ["Broker blocked", "warn"] : ["Broker connected", "good"]));
-  showBanners([["Not ready", view.not_ready, "bad"], ["The saved routes are refused, and older ones run", routes.error, "warn"]].filter(([, text]) => text));
-  say($("#headline"), troubled ? `${plural(troubled, "subscription")} ${troubled === 1 ? "needs" : "need"} attention` : view.not_ready ? "This replica is not ready" : "Nothing needs attention");
+  showBanners([["Not ready", view.not_ready, "bad"], ["The saved routes are refused, and older ones run", routes.error, "warn"], ["Events wait in this replica’s outbox", outboxNote(view.outbox), "warn"]].filter(([, text]) => text));
+  say($("#headline"), troubled ? `${plural(troubled, "subscription")} ${troubled === 1 ? "needs" : "need"} attention` : view.not_ready ? "This replica is not ready" : !broker.connected ? "The broker is away" : outboxNote(view.outbox) ? "The outbox is not empty" : "Nothing needs attention");
   say($("#subline"), `Routes loaded ${age(routes.loaded_at)} ago. Rates and states are this replica’s.`);
   fill($("#totals"), {
     published: totalRate(messages),
@@ -203,6 +203,9 @@ function render() {
   renderSubscription();
   if ($("#overview").hidden) enter();
 }
+
+const outboxNote = (box) => box?.oldest
+  && `${number(box.messages)} waiting, ${number(box.parked)} parked, ${Math.floor((100 * box.bytes) / box.max_bytes)}% full. The oldest came ${age(box.oldest)} ago.`;
 
 const vitals = (sub) => ({
   name: sub.name,

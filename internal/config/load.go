@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -68,6 +69,19 @@ func Parse(path, text string, options Options) (*Routes, error) {
 	}
 	routes.Warnings = l.warnings.sorted()
 	return routes, nil
+}
+
+// Salvage reads the admin section from a file with faults, or else from variables,
+// flags and defaults, so that its replica can still be asked.
+func Salvage(path string, options Options) *Admin {
+	l := &loader{options: options, dir: filepath.Dir(path)}
+	l.readVariables()
+	text, _ := readText(path) // the caller reports what is wrong
+	root := cmp.Or(l.parse(path, text), &node{})
+	_ = l.override(root)
+	admin := &Admin{}
+	l.decode(cmp.Or(root.child("admin"), &node{}), reflect.ValueOf(admin).Elem(), "")
+	return admin
 }
 
 // loader is the state of one load.

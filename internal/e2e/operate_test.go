@@ -160,6 +160,9 @@ func TestAdminAPI(t *testing.T) {
 		w.vars["GATEWAY_ADMIN_LISTEN"] = strings.TrimPrefix(g.admin, "http://")
 		out, _ := w.run(0, g.routes, "status")
 		contains(t, out, "failing", "HTTP_422, ")
+		g.save(orders + "polcy: 1")
+		out, _ = w.run(0, g.routes, "status")
+		contains(t, out, "HTTP_422, ", `unknown key "polcy"`)
 
 		w.hook.answer(http.StatusNoContent)
 		post(billing+"/pause", "")

@@ -7,6 +7,8 @@ admin:
   token: ${ADMIN_TOKEN}
 broker:
   url: ${AMQP_URL}
+outbox:
+  path: /var/lib/hopgate/outbox.db
 clients:
   shop:
     token: ${SHOP_TOKEN}
@@ -15,7 +17,7 @@ encryption:
   orders:
     keys: {k1: "${ORDERS_KEY}"}
 messages:
-  order.created: {encryption: orders}
+  order.created: {encryption: orders, outbox: true}
 subscriptions:
   billing:
     messages: [order.created]
