@@ -448,7 +448,7 @@ components:
         broker:
           type: object
           required: [connected, blocked, blocks, recoveries]
-          properties: {connected: {type: boolean}, blocked: {type: boolean}, blocks: {type: integer}, recoveries: {type: integer}}
+          properties: {connected: {type: boolean}, blocked: {type: boolean}, fault: {type: string}, blocks: {type: integer}, recoveries: {type: integer}}
         outbox:
           type: object
           required: [messages, parked, bytes, max_bytes]

@@ -101,7 +101,7 @@ func (c *channel) land(ctx context.Context, f flight) (abandoned bool) {
 		case <-confirm.Done(): // even if the time ran out over an earlier message
 			f.verdicts[i] = c.verdict(f.batch[i], confirm.Acked())
 		default:
-			f.verdicts[i], abandoned = fmt.Errorf("%w in time", bridge.ErrUnconfirmed), true
+			f.verdicts[i], abandoned = fmt.Errorf("%w: %w", bridge.ErrUnconfirmed, ctx.Err()), true
 		}
 	}
 	return abandoned

@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
@@ -61,25 +60,27 @@ func New(routes *config.Routes, parts Parts) *Bridge {
 		changed: make(chan struct{}, 1),
 	}
 	if parts.Outbox != nil {
-		b.relay = &relay{bridge: b, outbox: parts.Outbox, appended: make(chan struct{}, 1), stalled: map[string]bool{}, doubtSince: map[string]time.Time{}}
+		b.relay = &relay{bridge: b, outbox: parts.Outbox, appended: make(chan struct{}, 1)}
 	}
-	b.meters.start(parts.Meter)
+	b.startMeters(parts.Meter)
 	b.roster.Store(&roster{})
 	b.Swap(routes)
 	return b
 }
 
-// Ready returns why messages cannot flow both ways, or nil. A failing webhook is no such
-// reason, and a replica that can spool has none, so that events keep coming to it.
+// Ready returns why messages cannot flow both ways, or nil. A failing webhook is no
+// such reason. Nor is the broker to a replica that can spool, so that events keep coming to it.
 func (b *Bridge) Ready() error {
-	if b.roster.Load().spools && b.relay.outbox.Usable() {
-		return nil
-	}
+	now := b.roster.Load()
+	canSpool := now.spools && b.relay.outbox.Usable()
 	if err := b.broker.Ready(); err != nil {
+		if canSpool {
+			return nil
+		}
 		return err
 	}
-	for _, sub := range b.roster.Load().subscriptions {
-		if !sub.paused && !sub.consuming.Load() {
+	for _, sub := range now.subscriptions {
+		if !canSpool && !sub.paused && !sub.consuming.Load() {
 			return fmt.Errorf("subscription %s has no consumer yet", sub.Name)
 		}
 		if sub.unplaced.Load() > 0 {

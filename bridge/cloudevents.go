@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/cloudevent"
@@ -13,7 +14,11 @@ import (
 
 // cloudEventToWire keeps what makes a request a CloudEvent. A structured one stays
 // whole, so its attributes are encrypted and a raw webhook gets its very bytes.
-func cloudEventToWire(header http.Header, out *wire.Message) error {
+func cloudEventToWire(post Post, out *wire.Message) error {
+	header := post.Header
+	if post.Described != nil {
+		return nil // no provider signs these headers
+	}
 	if cloudevent.Is(header.Get("Content-Type"), cloudevent.Structured) {
 		if _, err := cloudevent.FromStructured(out.Body); err != nil {
 			return problem.New(problem.InvalidField, "Content-Type says that the body is a CloudEvent, but %v", err)
@@ -25,8 +30,14 @@ func cloudEventToWire(header http.Header, out *wire.Message) error {
 	if attributes == nil {
 		return nil
 	}
+	if len(post.Events) > 1 {
+		return problem.New(problem.InvalidHeader, "ce- headers describe one event; send a batch as %s", cloudevent.Batched)
+	}
 	if name := attributes.Missing(); name != "" {
 		return problem.New(problem.InvalidHeader, "a CloudEvent needs the header ce-%s", name)
+	}
+	if contentType := header.Get("Content-Type"); strings.Contains(contentType, "json") {
+		out.Headers.Set(wire.HeaderContentType, contentType)
 	}
 	for name, value := range attributes {
 		out.Headers.Set(name, value)

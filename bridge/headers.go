@@ -37,7 +37,7 @@ func contextToWire(post Post, source field.Source, out *wire.Message) error {
 	if post.Message.Content == config.Opaque {
 		out.Headers.Set(wire.HeaderContentType, short("Content-Type"))
 	}
-	return cmp.Or(failure, correlate(post.Message.CorrelationID, source, out), requestContext(post.Header, out), listedHeaders(post, out), cloudEventToWire(post.Header, out))
+	return cmp.Or(failure, correlate(post.Message.CorrelationID, source, out), requestContext(post.Header, out), listedHeaders(post, out), cloudEventToWire(post, out))
 }
 
 // correlate lets the message's own field beat X-Correlation-Id, which a proxy may have made up.

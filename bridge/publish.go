@@ -77,14 +77,14 @@ func (b *Bridge) dispatch(ctx context.Context, post Post, drafts []*draft) {
 		batch[i], d.span = &d.Message, b.startPublish(ctx, post.Header, &d.Message)
 	}
 	var verdicts []error
-	if post.Message.Outbox {
+	if post.Message.Outbox || b.relay != nil && b.relay.outbox.Waiting(string(post.Message.Name)) > 0 { // a reload may have turned it off
 		verdicts = b.sendOrSpool(ctx, post.Message, batch)
 	} else {
 		verdicts = b.send(ctx, b.attemptOf(post.Message), batch)
 	}
 	for i, verdict := range verdicts {
 		d := drafts[i]
-		if errors.Is(verdict, ErrUnroutable) && post.Message.AlwaysBound {
+		if errors.Is(verdict, ErrUnroutable) && post.Message.IsBound(d.Exchange, d.RoutingKey) {
 			b.broker.Repair() // someone removed the binding
 		}
 		d.receipt = judge(post.Message, d.ID, verdict)

@@ -64,7 +64,7 @@ type meters struct {
 	messages                 sync.Map // config.Name to *gauge
 }
 
-func (m *meters) start(meter metric.Meter) {
+func (m *meters) startMeters(meter metric.Meter) {
 	seconds := func(name, description string) metric.Float64Histogram {
 		histogram, _ := meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description), // only a bad name fails
 			metric.WithExplicitBucketBoundaries(.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15))

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -12,22 +13,37 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// relay empties the outbox into the broker. Each message's name is a line of its own.
+// relay empties the outbox into the broker.
 type relay struct {
 	bridge   *Bridge
 	outbox   *outbox.Outbox
 	appended chan struct{}
 	closing  sync.Map // by name: a channel that closes when its line has been emptied, or has stalled
+	lines    map[lineName]*line
+}
 
-	stalled    map[string]bool      // by name
-	doubtSince map[string]time.Time // by name: since when a healthy broker has not confirmed its first entry
+type lineName struct {
+	shelf   outbox.Shelf
+	message string
+}
+
+// line is one message's entries on one shelf. No line holds up another.
+type line struct {
+	lineName
+	after uint64 // how far a round of parked entries has come
+	// singlyUntil sends entries one at a time up to this one. One bad entry fails
+	// all on its channel, and one is enough to try a broker with.
+	singlyUntil uint64
+	blamedSince time.Time // since when its first entry has closed every channel
+	due         time.Time
+	rounds      int
 }
 
 const (
 	relayBatch = 500
 	relayPause = 250 * time.Millisecond
-	// maxDoubt outlasts the noticing of a dead connection. After it, the message is to blame.
-	maxDoubt = 2 * time.Minute
+	// maxBlame leaves time for a repair. After it, the entry itself is at fault.
+	maxBlame = 30 * time.Second
 )
 
 var parkedBackoff = backoff.Doubling{First: 2 * time.Second, Max: time.Minute}
@@ -49,122 +65,144 @@ func (r *relay) isBehind(ctx context.Context, name config.Name) bool {
 		case <-time.After(500 * time.Millisecond):
 		}
 	}
-	return r.outbox.Holds(string(name))
+	return r.outbox.Waiting(string(name)) > 0
 }
 
 // Relay publishes what is in the outbox, if there is one, until ctx ends.
 func (b *Bridge) Relay(ctx context.Context) {
-	r := b.relay
-	var retryParked time.Time
-	for retries := 0; r != nil && ctx.Err() == nil; {
-		waiting, moved := r.outbox.Names(outbox.Waiting), false
-		for _, name := range waiting {
-			moved = r.advance(ctx, name) || moved
+	for r := b.relay; r != nil && ctx.Err() == nil; {
+		busy, pause := false, (<-chan time.Time)(nil)
+		for _, l := range r.occupied() {
+			pause = time.After(relayPause)
+			switch {
+			case time.Now().Before(l.due):
+			case l.shelf == outbox.Waiting:
+				busy = r.advance(ctx, l) || busy
+			default:
+				busy = r.retry(ctx, l) || busy
+			}
 		}
-		parked := r.outbox.Names(outbox.Parked)
-		if len(parked) == 0 {
-			retries, retryParked = 0, time.Now().Add(parkedBackoff.First)
-		} else if time.Now().After(retryParked) && b.broker.Ready() == nil {
-			r.retry(ctx, parked)
-			retries++
-			retryParked = time.Now().Add(parkedBackoff.Delay(retries))
-		}
-		switch {
-		case moved:
-		case len(waiting)+len(parked) > 0:
-			backoff.Sleep(ctx.Done(), relayPause)
-		default:
+		if !busy {
 			select {
 			case <-r.appended:
+			case <-pause:
 			case <-ctx.Done():
 			}
 		}
 	}
 }
 
-// advance relays a line's next batch and, if that was its last, what has come meanwhile.
-func (r *relay) advance(ctx context.Context, name string) (moved bool) {
-	limit := relayBatch
-	if r.stalled[name] {
-		limit = 1 // which is enough to try the broker with, and one bad message fails all on its channel
-	}
-	entries, moved := r.pass(ctx, outbox.Waiting, name, 0, limit)
-	r.stalled[name] = !moved
-	if !moved || len(entries) == limit {
-		return moved
-	}
-	closing := make(chan struct{})
-	r.closing.Store(name, closing)
-	defer close(closing)
-	defer r.closing.Delete(name)
-	for rounds := 0; rounds < 4 && moved && r.outbox.Holds(name); rounds++ {
-		_, moved = r.pass(ctx, outbox.Waiting, name, 0, limit)
-	}
-	return true
-}
-
-func (r *relay) retry(ctx context.Context, parked []string) {
-	for _, name := range parked {
-		for after := uint64(0); ctx.Err() == nil && r.bridge.broker.Ready() == nil; {
-			entries, _ := r.pass(ctx, outbox.Parked, name, after, relayBatch)
-			if len(entries) == 0 {
-				break
+// occupied returns the lines that have entries, and forgets the others.
+func (r *relay) occupied() map[lineName]*line {
+	lines := map[lineName]*line{}
+	for _, shelf := range []outbox.Shelf{outbox.Waiting, outbox.Parked} {
+		for _, message := range r.outbox.Names(shelf) {
+			name := lineName{shelf, message}
+			if lines[name] = r.lines[name]; lines[name] == nil {
+				lines[name] = &line{lineName: name}
 			}
-			after = entries[len(entries)-1].Sequence
 		}
 	}
+	r.lines = lines
+	return lines
+}
+
+// advance relays a line's next batch and, if little is left, the rest.
+func (r *relay) advance(ctx context.Context, l *line) (moved bool) {
+	entries, moved := r.pass(ctx, l)
+	if moved && r.outbox.Waiting(l.message) < max(len(entries), relayBatch/4) {
+		closing := make(chan struct{})
+		r.closing.Store(l.message, closing)
+		for rounds := 0; rounds < 4 && moved && r.outbox.Waiting(l.message) > 0; rounds++ {
+			_, moved = r.pass(ctx, l)
+		}
+		r.closing.Delete(l.message)
+		close(closing)
+	}
+	if !moved {
+		l.due = time.Now().Add(relayPause)
+	}
+	return moved
+}
+
+// retry tries a round's next batch of parked entries, and reports whether the round goes on.
+func (r *relay) retry(ctx context.Context, l *line) bool {
+	if l.rounds > 0 && r.bridge.broker.Ready() == nil {
+		if entries, _ := r.pass(ctx, l); len(entries) > 0 {
+			l.after = entries[len(entries)-1].Sequence
+			return true
+		}
+	}
+	l.after, l.due, l.rounds = 0, time.Now().Add(parkedBackoff.Delay(l.rounds)), l.rounds+1
+	return false
 }
 
 // pass publishes some entries once, and removes each only after its confirm. It
 // reports whether any has left its shelf.
-func (r *relay) pass(ctx context.Context, shelf outbox.Shelf, name string, after uint64, limit int) (entries []outbox.Entry, moved bool) {
-	b := r.bridge
-	entries, err := r.outbox.Peek(shelf, name, after, limit)
-	if len(entries) == 0 {
-		r.complain(name, err)
+func (r *relay) pass(ctx context.Context, l *line) (entries []outbox.Entry, moved bool) {
+	entries, err := r.outbox.Peek(l.shelf, l.message, l.after, 1)
+	if len(entries) > 0 && entries[0].Sequence > l.singlyUntil {
+		entries, err = r.outbox.Peek(l.shelf, l.message, l.after, relayBatch)
+	}
+	if err == nil && len(entries) > 0 {
+		done, toPark := r.publish(ctx, l, entries)
+		err = r.outbox.Settle(l.shelf, l.message, done, toPark)
+		moved = len(done)+len(toPark) > 0
+	}
+	if err != nil {
+		r.bridge.log.Error("cannot use the outbox's file", "message", l.message, "error", err)
 		return nil, false
-	}
-	batch := make([]*wire.Message, len(entries))
-	for i, e := range entries {
-		batch[i] = e.Message
-	}
-	var done, toPark []outbox.Entry
-	message := b.roster.Load().routes.Messages[config.Name(name)]
-	for i, verdict := range b.broker.Publish(context.WithoutCancel(ctx), batch...) {
-		unroutable := errors.Is(verdict, ErrUnroutable)
-		switch e := entries[i]; {
-		case verdict == nil:
-			done = append(done, e)
-		case unroutable && message != nil && message.MayGoUnrouted:
-			done = append(done, e)
-			b.note(message, Receipt{ID: e.ID, Fate: Unrouted}, verdict)
-		case shelf == outbox.Waiting && (unroutable || errors.Is(verdict, ErrRejected) || r.hasDoubtedTooLong(name, verdict)):
-			toPark = append(toPark, e)
-			b.log.Warn("parked a message of the outbox; it will be tried again", "message", name, "id", e.ID, "error", verdict)
-		}
-	}
-	err = r.outbox.Settle(shelf, name, done, toPark)
-	r.complain(name, err)
-	if moved = err == nil && len(done)+len(toPark) > 0; moved {
-		delete(r.doubtSince, name)
 	}
 	return entries, moved
 }
 
-func (r *relay) hasDoubtedTooLong(name string, verdict error) bool {
-	if !errors.Is(verdict, ErrUnconfirmed) {
-		delete(r.doubtSince, name)
-		return false
+func (r *relay) publish(ctx context.Context, l *line, entries []outbox.Entry) (done, toPark []outbox.Entry) {
+	b := r.bridge
+	batch := make([]*wire.Message, len(entries))
+	for i, e := range entries {
+		batch[i] = e.Message
 	}
-	if r.doubtSince[name].IsZero() {
-		r.doubtSince[name] = time.Now()
+	message := b.roster.Load().routes.Messages[config.Name(l.message)]
+	verdicts := b.broker.Publish(context.WithoutCancel(ctx), batch...)
+	blamed := l.weigh(entries, verdicts, time.Now())
+	for i, verdict := range verdicts {
+		e, unroutable := entries[i], errors.Is(verdict, ErrUnroutable)
+		bound := unroutable && message != nil && message.IsBound(e.Exchange, e.RoutingKey)
+		if bound {
+			b.broker.Repair()
+		}
+		switch {
+		case verdict == nil:
+			done = append(done, e)
+		case unroutable && !bound && message != nil && message.MayGoUnrouted:
+			done = append(done, e)
+			b.note(message, Receipt{ID: e.ID, Fate: Unrouted}, verdict)
+		case l.shelf == outbox.Waiting && (unroutable || blamed || errors.Is(verdict, ErrRejected)):
+			toPark = append(toPark, e)
+			b.log.Warn("parked a message of the outbox; it will be tried again", "message", l.message, "id", e.ID, "error", verdict)
+		}
 	}
-	return time.Since(r.doubtSince[name]) > maxDoubt
+	return done, toPark
 }
 
-func (r *relay) complain(name string, err error) {
-	if err != nil {
-		r.bridge.log.Error("cannot use the outbox's file", "message", name, "error", err)
-		time.Sleep(relayPause) // or the same messages would go out again at once
+// weigh narrows a failure down to one entry, and reports whether that one is to
+// blame. A confirm that is merely late blames nothing, so an outage keeps the order.
+func (l *line) weigh(entries []outbox.Entry, verdicts []error, now time.Time) (blamed bool) {
+	last := len(entries) - 1
+	closed := errors.Is(verdicts[last], ErrUnconfirmed) && !errors.Is(verdicts[last], context.DeadlineExceeded)
+	switch {
+	case closed:
+		l.singlyUntil = max(l.singlyUntil, entries[last].Sequence)
+	case isTransient(verdicts[0]) || errors.Is(verdicts[0], ErrBlocked):
+		l.singlyUntil = max(l.singlyUntil, entries[0].Sequence)
 	}
+	if !closed || last > 0 {
+		l.blamedSince = time.Time{}
+		return false
+	}
+	if l.blamedSince = cmp.Or(l.blamedSince, now); now.Sub(l.blamedSince) <= maxBlame {
+		return false
+	}
+	l.blamedSince = time.Time{}
+	return true
 }

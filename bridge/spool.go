@@ -28,10 +28,10 @@ func (b *Bridge) sendOrSpool(ctx context.Context, message *config.Message, batch
 	}
 	var spooled []*wire.Message
 	for i, verdict := range verdicts {
-		if message.AlwaysBound && errors.Is(verdict, ErrUnroutable) {
+		if errors.Is(verdict, ErrUnroutable) && isForOutbox(message, batch[i], verdict) {
 			b.broker.Repair()
 		}
-		if isForOutbox(message, verdict) {
+		if isForOutbox(message, batch[i], verdict) {
 			spooled = append(spooled, batch[i])
 		}
 	}
@@ -49,7 +49,7 @@ func (b *Bridge) sendOrSpool(ctx context.Context, message *config.Message, batch
 	}
 	for i, verdict := range verdicts {
 		mayHaveArrived := errors.Is(verdict, ErrUnconfirmed) || errors.Is(verdict, ErrRejected)
-		if isForOutbox(message, verdict) && (errors.Is(outcome, errSpooled) || !mayHaveArrived) {
+		if isForOutbox(message, batch[i], verdict) && (errors.Is(outcome, errSpooled) || !mayHaveArrived) {
 			verdicts[i] = outcome
 		}
 	}
@@ -57,6 +57,6 @@ func (b *Bridge) sendOrSpool(ctx context.Context, message *config.Message, batch
 }
 
 // isForOutbox leaves out a return that waiting would not mend.
-func isForOutbox(message *config.Message, verdict error) bool {
-	return verdict != nil && (message.AlwaysBound || !errors.Is(verdict, ErrUnroutable))
+func isForOutbox(message *config.Message, m *wire.Message, verdict error) bool {
+	return verdict != nil && (!errors.Is(verdict, ErrUnroutable) || message.IsBound(m.Exchange, m.RoutingKey))
 }

@@ -39,7 +39,8 @@ func readBody(w http.ResponseWriter, r *http.Request, limit config.Size) ([]byte
 }
 
 func readAll(w http.ResponseWriter, from io.ReadCloser, expected int64, limit config.Size) ([]byte, error) {
-	body := bytes.NewBuffer(make([]byte, 0, max(expected, 0)+bytes.MinRead))
+	const onTrust = 256 << 10 // of what Content-Length promises
+	body := bytes.NewBuffer(make([]byte, 0, min(max(expected, 0), onTrust)+bytes.MinRead))
 	_, err := body.ReadFrom(http.MaxBytesReader(w, from, int64(limit)))
 	return body.Bytes(), err
 }

@@ -12,6 +12,9 @@ import (
 
 // receive takes a provider's webhook, for which its signature is the only credential.
 func (a *API) receive(w http.ResponseWriter, r *http.Request, message *config.Message) (err error) {
+	if r.Header.Get("Content-Encoding") != "" { // a stranger must not make the gateway unpack anything
+		return problem.New(problem.UnsupportedEncoding, "a signed request cannot have a Content-Encoding")
+	}
 	post := bridge.Post{Message: message, Header: r.Header}
 	if post.Events, err = readEvent(w, r, message); err != nil {
 		return err

@@ -26,13 +26,13 @@ func dlqListCommand() *cobra.Command {
 	asJSON := addJSONFlag(cmd)
 	return onDeadLetters(cmd, func(queue deadletter.Queue, selection deadletter.Selection) error {
 		out, listed := bufio.NewWriter(cmd.OutOrStdout()), 0
-		print := printRow
+		write := printRow
 		if *asJSON {
-			print = printElement
+			write = printElement
 		}
 		err := queue.List(cmd.Context(), selection, func(letter deadletter.Letter) error {
 			listed++
-			return print(out, listed, letter)
+			return write(out, listed, letter)
 		})
 		switch {
 		case err != nil:

@@ -137,7 +137,7 @@ func printStatus(out io.Writer, report status.Report) error {
 	if box := report.Outbox; box != nil {
 		fmt.Fprintf(out, "\nOutbox: %d waiting, %d parked, %d%% full, oldest %s\n", box.Messages, box.Parked, 100*box.Bytes/max(box.MaxBytes, 1), ago(box.Oldest))
 	}
-	for _, note := range [][2]string{{"Not ready", report.NotReady}, {"The saved routes are refused", report.Routes.Error}} {
+	for _, note := range [][2]string{{"Not working", cmp.Or(report.NotReady, report.Broker.Fault)}, {"The saved routes are refused", report.Routes.Error}} {
 		if note[1] != "" {
 			fmt.Fprintf(out, "\n%s:\n%s", note[0], terminal.Indented(note[1]))
 		}

@@ -189,7 +189,7 @@ function render() {
   document.title = `${troubled ? `(${troubled}) ` : ""}${view.service} · Hopgate`;
   say($("#service"), view.service);
   say($("#broker"), ...(!broker.connected ? ["Broker disconnected", "bad"] : broker.blocked ? ["Broker blocked", "warn"] : ["Broker connected", "good"]));
-  showBanners([["Not ready", view.not_ready, "bad"], ["The saved routes are refused, and older ones run", routes.error, "warn"], ["Events wait in this replica’s outbox", outboxNote(view.outbox), "warn"]].filter(([, text]) => text));
+  showBanners([["Not ready", view.not_ready, "bad"], ["The broker cannot be used in full", !view.not_ready && broker.fault, "bad"], ["The saved routes are refused, and older ones run", routes.error, "warn"], ["Events wait in this replica’s outbox", outboxNote(view.outbox), "warn"]].filter(([, text]) => text));
   say($("#headline"), troubled ? `${plural(troubled, "subscription")} ${troubled === 1 ? "needs" : "need"} attention` : view.not_ready ? "This replica is not ready" : !broker.connected ? "The broker is away" : outboxNote(view.outbox) ? "The outbox is not empty" : "Nothing needs attention");
   say($("#subline"), `Routes loaded ${age(routes.loaded_at)} ago. Rates and states are this replica’s.`);
   fill($("#totals"), {

@@ -25,6 +25,9 @@ func (a *App) report(ctx context.Context) status.Report {
 	byQueue := a.depths.get(ctx, a.countDepths)
 	report := a.bridge.Report()
 	report.Broker, report.Routes = a.Broker.Status(), *a.reloads.Load()
+	if err := a.Broker.Ready(); err != nil {
+		report.Broker.Fault = err.Error()
+	}
 	for i, sub := range report.Subscriptions {
 		report.Subscriptions[i].Depth = byQueue[sub.Queue]
 	}

@@ -62,3 +62,10 @@ func (r *Routes) KIDs(message *Message) []KID {
 	}
 	return slices.AppendSeq(slices.Collect(maps.Keys(domain.Keys)), maps.Keys(domain.PrivateKeys))
 }
+
+// IsBound reports whether a shared subscription in this file takes the message at an address.
+func (m *Message) IsBound(exchange, routingKey string) bool {
+	return m.AlwaysBound || slices.ContainsFunc(m.bindings, func(b topology.Binding) bool {
+		return b.Exchange == exchange && m.ExchangeType.Routes(b.Key, routingKey)
+	})
+}

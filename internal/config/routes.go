@@ -152,6 +152,7 @@ type Message struct {
 	AlwaysBound bool
 	// MayGoUnrouted says that the file means it to: by mandatory: false, or by binding only some of its keys.
 	MayGoUnrouted bool
+	bindings      []topology.Binding // of the shared subscriptions that list it
 }
 
 // Reply says how a request is answered.

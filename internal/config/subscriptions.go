@@ -36,7 +36,9 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 		l.checkOrderKey(sub)
 		l.checkBindings(sub, byExchange)
 		for _, message := range sub.Messages {
-			message.MayGoUnrouted = true
+			if message.MayGoUnrouted = true; !sub.Topology.Broadcast {
+				message.bindings = append(message.bindings, sub.Topology.Bindings...)
+			}
 		}
 	}
 	for _, message := range routes.Messages {

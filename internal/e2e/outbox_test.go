@@ -137,3 +137,20 @@ func TestFullOrFailingOutboxRefuses(t *testing.T) {
 	equal(t, "ready", g.get("/readyz").status, http.StatusServiceUnavailable)
 	g.spool("order.created", "{}")
 }
+
+func TestSpooledEventOutlastsALostBinding(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	const routes = `
+outbox: {path: outbox.db}
+messages: {order: {encryption: orders, outbox: true, routing_key: "{body.to}"}}
+subscriptions: {billing: {messages: order, bind: here, url: "${HOOK}"}}
+`
+	w.run(0, w.writeRoutes(routes), "topology", "apply")
+	check(t, w.channel().QueueUnbind("billing", "here", "order", nil))
+	g := w.start(routes + "broker: {topology: verify}")
+	id := g.spool("order", `{"to":"here"}`)
+	g.log.await("parked.*" + id)
+	check(t, w.channel().QueueBind("billing", "here", "order", false, nil))
+	w.hook.awaitAll([]string{id})
+}

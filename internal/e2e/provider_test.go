@@ -70,6 +70,7 @@ func TestProvidersRefusals(t *testing.T) {
 	g.post("github", "{}", "X-Hub-Signature-256", "sha256=00").refused(401, "bad_signature", "does not match")
 	g.signed("slack", "{}", time.Now().Add(-time.Hour)).refused(401, "bad_signature", "timestamp")
 	g.post("stripe", strings.Repeat(" ", 2000)).refused(413, "too_large", "1 KiB")
+	g.post("github", string(gzipped("{}")), "Content-Encoding", "gzip").refused(415, "unsupported_encoding", "signed")
 	g.log.await(`(?s)"stripe".*no signature.*"github".*does not match.*"slack".*timestamp`)
 }
 
@@ -149,6 +150,7 @@ func TestCloudEventsKeepTheirAttributes(t *testing.T) {
 		g.batch(http.StatusAccepted, "order.created", `[{"specversion":"1.0","id":"a \"é","source":"/","type":"t","data_base64":"AP8="}]`, "Content-Type", "application/cloudevents-batch+json")
 		c := w.hook.next()
 		equal(t, "bytes", c.Header.Get("Ce-Id")+c.body, "a%20%22%C3%A9\x00\xff")
+		g.post("order.created/batch", "[1,2]", "Ce-Specversion", "1.0").refused(400, "invalid_header", "one event")
 		g.post("order.created", "{}", "Ce-Specversion", "1.0").refused(400, "invalid_header", "ce-id")
 		g.post("order.created", "{}", "Content-Type", "application/cloudevents+json").refused(422, "invalid_field", "specversion")
 	})

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -23,10 +24,13 @@ type Outbox struct {
 	file    *boltfile.File
 	maxSize int64
 
-	mu      sync.Mutex
-	counts  map[Shelf]map[string]int // of what is on disk, by message name
-	size    int64                    // of that, and of what is being written
-	failure error                    // of the last append
+	// settling keeps appends out of a removal, which a full disk would fail along with them.
+	settling sync.RWMutex
+
+	mu       sync.Mutex
+	counts   map[Shelf]map[string]int // of what is on disk, by message name
+	size     int64                    // of that, and of what is being written
+	failedAt time.Time                // of the last append, if it failed
 }
 
 // Open checks every message in the file, and changes none that is damaged.
@@ -76,12 +80,14 @@ func (o *Outbox) Append(name string, messages []*wire.Message) error {
 	if !o.reserve(size) {
 		return ErrFull
 	}
+	o.settling.RLock()
+	defer o.settling.RUnlock()
 	err := o.file.Write(func(tx *bbolt.Tx) error { return put(tx, Waiting, name, records...) })
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.failure = err; err != nil {
-		o.size -= size
+	if o.failedAt = (time.Time{}); err != nil {
+		o.size, o.failedAt = o.size-size, time.Now()
 		return err
 	}
 	o.count(Waiting, name, len(records))
@@ -119,11 +125,11 @@ func put(tx *bbolt.Tx, shelf Shelf, name string, records ...[]byte) error {
 
 func key(sequence uint64) []byte { return binary.BigEndian.AppendUint64(nil, sequence) }
 
-// Holds reports whether a message of this name is waiting.
-func (o *Outbox) Holds(name string) bool {
+// Waiting counts the messages of this name that are.
+func (o *Outbox) Waiting(name string) int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.counts[Waiting][name] > 0
+	return o.counts[Waiting][name]
 }
 
 // Names lists the messages that have something on a shelf.
@@ -163,6 +169,9 @@ func (o *Outbox) Settle(shelf Shelf, name string, done, toPark []Entry) error {
 	if len(done)+len(toPark) == 0 {
 		return nil
 	}
+	o.settling.Lock()
+	defer o.settling.Unlock()
+	var next []byte
 	err := o.file.Write(func(tx *bbolt.Tx) (err error) {
 		bucket := tx.Bucket([]byte(shelf)).Bucket([]byte(name))
 		for _, e := range toPark {
@@ -171,6 +180,7 @@ func (o *Outbox) Settle(shelf Shelf, name string, done, toPark []Entry) error {
 		for _, e := range slices.Concat(done, toPark) {
 			err = errors.Join(err, bucket.Delete(key(e.Sequence)))
 		}
+		next, _ = bucket.Cursor().First()
 		return err
 	})
 	if err != nil {
@@ -178,7 +188,10 @@ func (o *Outbox) Settle(shelf Shelf, name string, done, toPark []Entry) error {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.count(shelf, name, -len(done)-len(toPark))
+	// A write that failed may have left a record, so the file has the last word on what remains.
+	if o.counts[shelf][name] = max(o.counts[shelf][name]-len(done)-len(toPark), 1); next == nil {
+		delete(o.counts[shelf], name)
+	}
 	o.count(Parked, name, len(toPark))
 	for _, e := range done {
 		o.size -= e.size
@@ -186,11 +199,12 @@ func (o *Outbox) Settle(shelf Shelf, name string, done, toPark []Entry) error {
 	return nil
 }
 
-// Usable reports whether an append is likely to succeed.
+// Usable reports whether an append is likely to succeed. A failure counts only for a
+// while, since an unready replica gets no appends that could prove it wrong.
 func (o *Outbox) Usable() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.failure == nil && o.size < o.maxSize-min(o.maxSize/10, 1<<20)
+	return time.Since(o.failedAt) > 10*time.Second && o.size < o.maxSize-min(o.maxSize/10, 1<<20)
 }
 
 // Status describes what the outbox holds.

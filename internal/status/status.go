@@ -17,10 +17,11 @@ type Report struct {
 
 // Broker is the state of the connection, and its history since the start.
 type Broker struct {
-	Connected  bool  `json:"connected"`
-	Blocked    bool  `json:"blocked"`
-	Blocks     int64 `json:"blocks"`
-	Recoveries int64 `json:"recoveries"`
+	Connected  bool   `json:"connected"`
+	Blocked    bool   `json:"blocked"`
+	Fault      string `json:"fault,omitempty"` // why it cannot be used in full
+	Blocks     int64  `json:"blocks"`
+	Recoveries int64  `json:"recoveries"`
 }
 
 // Routes says which routes are running.
