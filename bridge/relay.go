@@ -40,7 +40,7 @@ type line struct {
 }
 
 const (
-	relayBatch = 500
+	relayBatch = 1000
 	relayPause = 250 * time.Millisecond
 	// maxBlame leaves time for a repair. After it, the entry itself is at fault.
 	maxBlame = 30 * time.Second
@@ -110,7 +110,7 @@ func (r *relay) occupied() map[lineName]*line {
 // advance relays a line's next batch and, if little is left, the rest.
 func (r *relay) advance(ctx context.Context, l *line) (moved bool) {
 	entries, moved := r.pass(ctx, l)
-	if moved && r.outbox.Waiting(l.message) < max(len(entries), relayBatch/4) {
+	if moved && r.outbox.Waiting(l.message) < max(len(entries), relayBatch/8) {
 		closing := make(chan struct{})
 		r.closing.Store(l.message, closing)
 		for rounds := 0; rounds < 4 && moved && r.outbox.Waiting(l.message) > 0; rounds++ {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 
 	"github.com/hopgate/hopgate/internal/keygen"
 	"github.com/hopgate/hopgate/internal/testkit"
@@ -25,6 +26,9 @@ func (b *bench) outbox(queue string) (fill, drain result, err error) {
 		return fill, drain, err
 	}
 	b.env = b.env[:3]
+	if _, err = b.command(filepath.Join(b.dir, "routes.yaml"), "topology", "apply", "--broker", b.node.URL()); err != nil {
+		return fill, drain, err
+	}
 	drain, err = b.withGateway(routes, func(string) error {
 		return poll(func() bool { return b.metric("hopgate_outbox_messages") == 0 })
 	})

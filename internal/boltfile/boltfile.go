@@ -19,6 +19,7 @@ type File struct {
 	db *bbolt.DB
 
 	writing sync.Mutex // held for a whole transaction
+	crowded bool       // the last one had many writes; guarded by writing
 	mu      sync.Mutex
 	next    *group // the writes that wait for the next transaction
 }
@@ -136,8 +137,11 @@ func (f *File) commit(g *group) {
 	defer close(g.done)
 	f.writing.Lock()
 	defer f.writing.Unlock()
+	if f.crowded { // fewer and larger transactions leave more processor time for the rest
+		time.Sleep(time.Millisecond)
+	}
 	f.mu.Lock()
-	f.next = nil
+	f.next, f.crowded = nil, len(g.changes) >= 8
 	f.mu.Unlock()
 
 	g.err = guard(func() error { return f.db.Update(g.apply) })
