@@ -24,8 +24,8 @@ run: build ## Serve routes.yaml on a private RabbitMQ node, with throwaway keys
 		go run ./internal/rabbittest/withnode bin/gateway serve
 
 bench: RABBITMQ ?= 4.2
-bench: build ## Measure both directions beside a bare AMQP client
-	$(with_rabbitmq) go run ./internal/bench -gateway bin/gateway $(BENCH)
+bench: build ## Measure both directions beside a bare AMQP client, and beside BENTO=path/to/bento
+	$(with_rabbitmq) go run ./internal/bench -gateway bin/gateway -bento "$(BENTO)" $(BENCH)
 
 $(GOLANGCI_LINT):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -2,52 +2,78 @@ package main
 
 import (
 	"errors"
-	"iter"
 	"os"
+	"time"
 
+	"github.com/google/uuid"
 	"github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hopgate/hopgate/internal/frame"
+	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// bare is the ceiling: confirmed publishes straight to a quorum queue, and single acks.
-func (b *bench) bare(queue string) (in, out result, err error) {
-	conn, err := amqp091.Dial(b.node.URL())
+// bare is the ceiling: a client with no HTTP, which sends what the gateway would,
+// encrypted beforehand, and consumes with single acks.
+func bare(t *trial) error {
+	if err := (gateway{}).declare(t); err != nil {
+		return err
+	}
+	conn, err := amqp091.Dial(t.node.URL())
 	if err != nil {
-		return in, out, err
+		return err
 	}
 	defer conn.Close()
 	ch, err := conn.Channel()
 	if err != nil {
-		return in, out, err
+		return err
 	}
-	_, err = ch.QueueDeclare(queue, true, false, false, false, amqp091.Table{"x-queue-type": "quorum"})
-	if err := errors.Join(err, ch.Confirm(false), ch.Qos(4*inFlight, 0, false)); err != nil {
-		return in, out, err
+	if err := errors.Join(ch.Confirm(false), ch.Qos(4*inFlight, 0, false)); err != nil {
+		return err
 	}
-	if in, err = measure(os.Getpid(), b.messages, func() error { return b.barePublish(ch, queue) }); err != nil {
-		return in, out, err
+	err = t.measure(in, os.Getpid(), func() error {
+		var senders errgroup.Group
+		turns := t.allTurns()
+		for range t.connections {
+			senders.Go(func() error { return barePublish(t, ch, turns) })
+		}
+		return senders.Wait()
+	})
+	if err == nil {
+		err = t.measure(out, os.Getpid(), func() error { return bareConsume(t, ch) })
 	}
-	out, err = measure(os.Getpid(), b.messages, func() error { return b.bareConsume(ch, queue) })
-	return in, out, err
+	delete(t.figures, inMemory) // it is this program's own
+	delete(t.figures, outMemory)
+	return err
 }
 
-func (b *bench) barePublish(ch *amqp091.Channel, queue string) error {
-	return share(b.messages, inFlight, func(turns iter.Seq[int]) error {
-		for range turns {
-			confirm, err := ch.PublishWithDeferredConfirm("", queue, true, false, amqp091.Publishing{DeliveryMode: amqp091.Persistent, Body: b.body})
-			if err != nil {
+func barePublish(t *trial, ch *amqp091.Channel, turns <-chan int) (err error) {
+	const name, kid = "order0", "k1"
+	message := amqp091.Publishing{
+		DeliveryMode: amqp091.Persistent, Type: name, AppId: "gateway", ContentType: wire.ContentType, Timestamp: time.Now(),
+		MessageId: uuid.NewString(),
+		Headers:   amqp091.Table{wire.HeaderProtoType: name, wire.HeaderKID: kid},
+		Body:      frame.Symmetric(map[string]frame.Key{kid: {}}, kid, "").Encrypt(t.body),
+	}
+	confirms := make([]*amqp091.DeferredConfirmation, t.batch)
+	for range turns {
+		for i := range confirms {
+			if confirms[i], err = ch.PublishWithDeferredConfirm(t.queue, name, true, false, message); err != nil {
 				return err
 			}
+		}
+		for _, confirm := range confirms {
 			if !confirm.Wait() {
 				return errors.New("the broker refused a message")
 			}
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
-func (b *bench) bareConsume(ch *amqp091.Channel, queue string) error {
-	deliveries, err := ch.Consume(queue, "", false, false, false, false, nil)
-	for i := 0; i < b.messages && err == nil; i++ {
+func bareConsume(t *trial, ch *amqp091.Channel) error {
+	deliveries, err := ch.Consume(t.queue+"-0", "", false, false, false, false, nil)
+	for i := 0; i < t.messages && err == nil; i++ {
 		err = (<-deliveries).Ack(false)
 	}
 	return err

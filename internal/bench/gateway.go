@@ -2,90 +2,69 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
 	"time"
-
-	"github.com/hopgate/hopgate/internal/keygen"
-	"github.com/hopgate/hopgate/internal/testkit"
 )
 
-// setup is how a scenario differs from the default settings. The strings go into its routes.
-type setup struct {
-	top, domain, message, subscription string
-	batch                              int           // messages in one request
-	delay                              time.Duration // of the webhook
-}
+// gateway is how the routes differ from the default settings. The strings go into the file.
+type gateway struct{ top, domain, message, added, subscription string }
 
-const (
-	publisherRoutes = `
-%s
-encryption:
-  orders: {%s}
-messages:
-  order: {encryption: orders, exchange: "${QUEUE}", %s}
-`
-	subscriberRoutes = `
-subscriptions:
-  bench: {messages: order, queue: {name: "${QUEUE}"}, url: %q, secret: "${SECRET}", concurrency: %d, %s}
-`
-)
+const unusedWebhook = "http://unused.invalid"
 
-func (s setup) run(b *bench, queue string) (in, out result, err error) {
-	hook := newSink(b.messages, s.delay)
-	defer hook.Close()
-	_, private := keygen.Sealed()
-	b.env = []string{"QUEUE=" + queue, "KEY=" + keygen.Symmetric(), "PRIVATE_KEY=" + private, "SECRET=" + keygen.Webhook(), "REDIS=" + b.redis.URL()}
-	publisher := fmt.Sprintf(publisherRoutes, s.top, cmp.Or(s.domain, `keys: {k1: "${KEY}"}`), s.message)
-	subscriber := publisher + fmt.Sprintf(subscriberRoutes, hook.URL, inFlight, s.subscription)
-
-	declare := func(string) error { return nil }
-	if _, err = b.withGateway(subscriber, declare); err != nil {
-		return in, out, err
+func (g gateway) write(t *trial, webhook string) error {
+	routes := fmt.Appendf(nil, "%s\nencryption:\n  orders: {%s}\nmessages:\n%s", g.top, cmp.Or(g.domain, `keys: {k1: "${KEY}"}`), g.added)
+	for n := range t.kinds {
+		routes = fmt.Appendf(routes, "  order%d: {encryption: orders, exchange: \"${QUEUE}\", %s}\n", n, g.message)
 	}
-	in, err = b.withGateway(publisher, func(address string) error { return b.post(address, s.batch) })
-	if err != nil {
-		return in, out, err
-	}
-	out, err = b.withGateway(subscriber, func(string) error { return hook.await() })
-	return in, out, err
-}
-
-// withGateway measures work on a gateway that does nothing else.
-func (b *bench) withGateway(routes string, work func(address string) error) (r result, err error) {
-	path, address := filepath.Join(b.dir, "routes.yaml"), testkit.Loopback(testkit.FreePort())
-	if err := os.WriteFile(path, []byte(routes), 0o600); err != nil {
-		return r, err
-	}
-	gateway := exec.Command(b.binary, "serve", "-c", path, "--listen", address, "--admin", b.admin, "--log-level", "error")
-	gateway.Env, gateway.Stderr = slices.Concat(os.Environ(), []string{"GATEWAY_BROKER_URL=" + b.node.URL()}, b.env), os.Stderr
-	if err := gateway.Start(); err != nil {
-		return r, err
-	}
-	defer func() { err = errors.Join(err, gateway.Process.Signal(os.Interrupt), gateway.Wait()) }()
-	if err := awaitReady(address); err != nil {
-		return r, err
-	}
-	return measure(gateway.Process.Pid, b.messages, func() error { return work(address) })
-}
-
-func awaitReady(address string) error {
-	return poll(func() bool {
-		response, err := http.Get("http://" + address + "/readyz")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	})
-}
-
-func poll(done func() bool) error {
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return errors.New("the gateway is stuck")
+	if webhook != "" {
+		routes = append(routes, "subscriptions:\n"...)
+		for n := range t.kinds {
+			routes = fmt.Appendf(routes, `  s%[1]d: {messages: order%[1]d, queue: {name: "%s-%[1]d"}, url: %[3]q, secret: "${SECRET}", concurrency: %d, %s}`+"\n",
+				n, t.queue, webhook, inFlight, g.subscription)
 		}
 	}
-	return nil
+	return os.WriteFile(t.path("routes.yaml"), routes, 0o600)
+}
+
+func (g gateway) declare(t *trial) error {
+	if err := g.write(t, unusedWebhook); err != nil {
+		return err
+	}
+	_, err := t.runCommand("topology", "apply")
+	return err
+}
+
+func (g gateway) command(t *trial, webhook string) (*exec.Cmd, string, error) {
+	cmd := exec.Command(t.gateway, "serve", "-c", t.path("routes.yaml"), "--listen", t.address, "--admin", t.admin, "--log-level", "error")
+	return cmd, "/readyz", g.write(t, webhook)
+}
+
+// cost is what a whole run of a command took.
+type cost struct {
+	elapsed, cpu time.Duration
+	peakKiB      int
+}
+
+// runCommand samples the memory, since nothing is left of it in /proc afterwards.
+func (t *trial) runCommand(args ...string) (c cost, err error) {
+	cmd := exec.Command(t.gateway, append(args, "-c", t.path("routes.yaml"))...)
+	cmd.Env, cmd.Stderr = t.env, os.Stderr
+	began := time.Now()
+	if err := cmd.Start(); err != nil {
+		return c, err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-exited:
+			c.elapsed, c.cpu = time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+			return c, err
+		case <-time.After(20 * time.Millisecond):
+			_, peakKiB, _ := usage(cmd.Process.Pid) // it may just have exited
+			c.peakKiB = max(c.peakKiB, peakKiB)
+		}
+	}
 }

@@ -8,31 +8,34 @@ import (
 	"time"
 )
 
-// result is what one direction cost one process.
-type result struct {
-	messages int
-	elapsed  time.Duration
-	cpu      time.Duration
-	peakKiB  int
-}
+// direction names the figures of one half of a trial.
+type direction struct{ rate, cpu, memory figure }
 
-func (r result) String() string {
-	return fmt.Sprintf("%10.0f %7d %5d", float64(r.messages)/r.elapsed.Seconds(), r.cpu.Microseconds()/int64(r.messages), r.peakKiB>>10)
-}
+var (
+	in  = direction{inRate, inCPU, inMemory}
+	out = direction{outRate, outCPU, outMemory}
+)
 
 // measure times work, and reads what a process spent meanwhile.
-func measure(pid, messages int, work func() error) (result, error) {
+func (t *trial) measure(d direction, pid int, work func() error) error {
 	before, _, err := usage(pid)
 	if err != nil {
-		return result{}, err
+		return err
 	}
-	start := time.Now()
+	began := time.Now()
 	if err := work(); err != nil {
-		return result{}, err
+		return err
 	}
-	elapsed := time.Since(start)
+	elapsed := time.Since(began)
 	after, peakKiB, err := usage(pid)
-	return result{messages, elapsed, after - before, peakKiB}, err
+	t.record(d, cost{elapsed, after - before, peakKiB})
+	return err
+}
+
+func (t *trial) record(d direction, c cost) {
+	t.figures[d.rate] = float64(t.messages) / c.elapsed.Seconds()
+	t.figures[d.cpu] = c.cpu.Seconds() * 1e6 / float64(t.messages)
+	t.figures[d.memory] = float64(c.peakKiB) / 1024
 }
 
 // usage returns a process's user and system time, and its largest resident size so far.

@@ -1,31 +1,65 @@
 package main
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
-// scenario fills a queue of its own and then empties it, and measures each half.
 type scenario struct {
 	name string
-	run  func(b *bench, queue string) (in, out result, err error)
+	run  func(*trial) error
+	workload
+}
+
+// workload is how a scenario differs from single 1 KiB messages of one kind, 64 at a time.
+type workload struct {
+	messages, size, connections int
+	batch                       int           // messages in one request
+	kinds                       int           // of message, each with a subscription
+	delay                       time.Duration // of the webhook
 }
 
 const (
 	fileStore  = `dedup: {store: "file:${QUEUE}.db"}`
 	redisStore = `dedup: {store: "${REDIS}"}`
+	outboxFile = `outbox: {path: "${QUEUE}.outbox", max_size: 8GiB}`
 	keyed      = "id: body.order_id"
 	once       = "idempotency: true"
 )
 
+var (
+	batches  = workload{batch: 100, connections: 8}
+	slowHook = workload{batch: 100, connections: 8, delay: 20 * time.Millisecond}
+)
+
 var scenarios = []scenario{
-	{"bare-amqp", (*bench).bare},
-	{"gateway", setup{}.run},
-	{"batches", setup{batch: 100}.run},
-	{"slow-hook", setup{batch: 100, delay: 20 * time.Millisecond}.run},
-	{"slow-ordered", setup{batch: 100, delay: 20 * time.Millisecond, subscription: "order_by: body.customer"}.run},
-	{"sealed", setup{domain: `mode: sealed, recipient: bench, private_keys: {k1: "${PRIVATE_KEY}"}`}.run},
-	{"file-store", setup{top: fileStore, subscription: once}.run},
-	{"file-keyed", setup{top: fileStore, message: keyed, subscription: once}.run},
-	{"redis-keyed", setup{top: redisStore, message: keyed, subscription: once}.run},
-	{"outbox-unused", setup{top: outboxFile, message: "outbox: true"}.run},
-	{"fill-drain", (*bench).outbox},
-	{"list-replay", (*bench).deadLetters},
+	{"peers/gateway", throughput(gateway{}), workload{}},
+	{"peers/bento-64", throughput(bento{64}), workload{}},
+	{"peers/bento-2", throughput(bento{2}), workload{}},
+	{"peers/bare", bare, workload{}},
+	{"peers/gateway-batches", throughput(gateway{}), batches},
+	{"peers/bare-batches", bare, batches},
+	{"peers/gateway-paced", latency(gateway{}), workload{messages: 15 * pace}},
+	{"peers/bento-64-paced", latency(bento{64}), workload{messages: 15 * pace}},
+	{"peers/bento-2-paced", latency(bento{2}), workload{messages: 15 * pace}},
+
+	{"features/none", throughput(gateway{}), workload{}},
+	{"features/slow-hook", throughput(gateway{}), slowHook},
+	{"features/slow-ordered", throughput(gateway{subscription: "order_by: body.customer"}), slowHook},
+	{"features/sealed", throughput(gateway{domain: `mode: sealed, recipient: bench, private_keys: {k1: "${PRIVATE_KEY}"}`}), workload{}},
+	{"features/file-keyed", throughput(gateway{top: fileStore, message: keyed, subscription: once}), workload{}},
+	{"features/redis-keyed", throughput(gateway{top: redisStore, message: keyed, subscription: once}), workload{}},
+	{"features/outbox", fillAndDrain, workload{}},
+	{"features/dead-letters", listAndReplay, batches},
+
+	{"scale/usual", throughput(gateway{}), workload{}},
+	{"scale/10KiB", throughput(gateway{}), workload{size: 10 << 10}},
+	{"scale/1MiB", throughput(gateway{}), workload{size: 1 << 20, messages: 1000}},
+	{"scale/640-connections", throughput(gateway{}), workload{connections: 640}},
+	{"scale/million", throughput(gateway{}), workload{batch: 100, connections: 8, messages: 1_000_000}},
+
+	{"subscriptions/100", manySubscriptions, workload{kinds: 100}},
+	{"subscriptions/1000", manySubscriptions, workload{kinds: 1000}},
 }
+
+func isBento(scenario string) bool { return strings.HasPrefix(scenario, "peers/bento") }

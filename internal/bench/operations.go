@@ -1,0 +1,93 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/testkit"
+)
+
+// listAndReplay measures "dlq list" as the way in, and "dlq replay" as the way out.
+func listAndReplay(t *trial) error {
+	g := gateway{message: "exchange_type: fanout"}
+	if err := g.declare(t); err != nil {
+		return err
+	}
+	err := t.under("QUEUE="+t.queue+"-0.dlx").with(g, "", func(int) error { return t.flood() })
+	if err := errors.Join(err, g.write(t, unusedWebhook)); err != nil {
+		return err
+	}
+	list, listErr := t.runCommand("dlq", "list", "s0")
+	replay, replayErr := t.runCommand("dlq", "replay", "s0", "--all")
+	t.record(in, list)
+	t.record(out, replay)
+	return errors.Join(listErr, replayErr)
+}
+
+// under returns the trial with one variable changed.
+func (t trial) under(variable string) *trial {
+	t.env = append(slices.Clip(t.env), variable)
+	return &t
+}
+
+// fillAndDrain measures spooling without a broker as the way in, and relaying as the way out.
+func fillAndDrain(t *trial) error {
+	g := gateway{top: outboxFile, message: "outbox: true", subscription: "paused: true"}
+	if err := g.declare(t); err != nil {
+		return err
+	}
+	cutOff := t.under("GATEWAY_BROKER_URL=amqp://" + testkit.Loopback(testkit.FreePort()))
+	if err := cutOff.with(g, unusedWebhook, func(pid int) error { return t.measure(in, pid, t.flood) }); err != nil {
+		return err
+	}
+	return t.with(g, unusedWebhook, func(pid int) error {
+		return t.measure(out, pid, func() error { return poll(t.outboxIsEmpty) })
+	})
+}
+
+func (t *trial) outboxIsEmpty() bool {
+	time.Sleep(40 * time.Millisecond) // a scrape is work for the gateway
+	response, err := http.Get("http://" + t.admin + "/metrics")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		if lines.Text() == "hopgate_outbox_messages 0" {
+			return true
+		}
+	}
+	return false
+}
+
+// manySubscriptions spreads the messages over them all, and then measures a
+// gateway with nothing to do, and how soon it serves a message that is added to its file.
+func manySubscriptions(t *trial) error {
+	if err := throughput(gateway{})(t); err != nil {
+		return err
+	}
+	return t.with(gateway{}, unusedWebhook, func(pid int) error {
+		const idle = time.Minute
+		before, _, beforeErr := usage(pid)
+		time.Sleep(idle)
+		after, _, afterErr := usage(pid)
+		t.figures[idleCPU] = 100 * (after - before).Seconds() / idle.Seconds()
+
+		oneMore := gateway{added: "  added: {encryption: orders}\n"}
+		if err := errors.Join(beforeErr, afterErr, oneMore.write(t, unusedWebhook)); err != nil {
+			return err
+		}
+		saved := time.Now()
+		err := poll(func() bool {
+			response, err := http.Post(fmt.Sprintf("http://%s/publish/added", t.address), "", strings.NewReader("{}"))
+			return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusAccepted
+		})
+		t.figures[reload] = time.Since(saved).Seconds() * 1e3
+		return err
+	})
+}

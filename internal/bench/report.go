@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// figure is something that a trial may measure, with its unit.
+type figure string
+
+const (
+	inRate    figure = "in/s"
+	inCPU     figure = "in CPU µs"
+	inMemory  figure = "in MiB"
+	outRate   figure = "out/s"
+	outCPU    figure = "out CPU µs"
+	outMemory figure = "out MiB"
+	p50       figure = "p50 ms"
+	p99       figure = "p99 ms"
+	idleCPU   figure = "idle CPU %"
+	reload    figure = "reload ms"
+)
+
+var columns = []figure{inRate, inCPU, inMemory, outRate, outCPU, outMemory, p50, p99, idleCPU, reload}
+
+type figures map[figure]float64
+
+func (f figures) String() string {
+	var parts []string
+	for _, column := range columns {
+		if value, ok := f[column]; ok {
+			parts = append(parts, number(value)+" "+string(column))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func number(value float64) string {
+	if value < 20 {
+		return fmt.Sprintf("%.1f", value)
+	}
+	return fmt.Sprintf("%.0f", value)
+}
+
+// results holds each scenario's rounds.
+type results map[string][]figures
+
+// sorted returns nil for what was not measured.
+func (r results) sorted(scenario string, f figure) (values []float64) {
+	for _, round := range r[scenario] {
+		if value, ok := round[f]; ok {
+			values = append(values, value)
+		}
+	}
+	slices.Sort(values)
+	return values
+}
+
+func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
+
+// comparison sets one of the gateway's figures against the best of a peer's.
+type comparison struct {
+	name, ours, theirs string // theirs is a prefix
+	figure             figure
+	best               func([]float64) float64
+}
+
+var comparisons = []comparison{
+	{"publish rate / Bento's", "peers/gateway", "peers/bento", inRate, slices.Max[[]float64]},
+	{"publish CPU / Bento's", "peers/gateway", "peers/bento", inCPU, slices.Min[[]float64]},
+	{"batch rate / Bento's single publishes", "peers/gateway-batches", "peers/bento", inRate, slices.Max[[]float64]},
+	{"batch rate / a bare client's", "peers/gateway-batches", "peers/bare", inRate, slices.Max[[]float64]},
+	{"delivery rate / Bento's", "peers/gateway", "peers/bento", outRate, slices.Max[[]float64]},
+	{"delivery CPU / Bento's", "peers/gateway", "peers/bento", outCPU, slices.Min[[]float64]},
+	{"p99 latency / Bento's", "peers/gateway-paced", "peers/bento", p99, slices.Min[[]float64]},
+}
+
+// ratio compares medians. It reports false if either side is missing.
+func (r results) ratio(c comparison) (float64, bool) {
+	var theirs []float64
+	for scenario := range r {
+		if values := r.sorted(scenario, c.figure); values != nil && strings.HasPrefix(scenario, c.theirs) {
+			theirs = append(theirs, median(values))
+		}
+	}
+	ours := r.sorted(c.ours, c.figure)
+	if ours == nil || theirs == nil {
+		return 0, false
+	}
+	return median(ours) / c.best(theirs), true
+}
+
+func (r results) print(to io.Writer, order []scenario) {
+	table := tabwriter.NewWriter(to, 0, 0, 3, ' ', 0)
+	defer table.Flush()
+	for _, s := range order {
+		fmt.Fprint(table, s.name)
+		for _, column := range columns {
+			if values := r.sorted(s.name, column); values != nil {
+				fmt.Fprintf(table, "\t%s %s (%s to %s)", number(median(values)), column, number(values[0]), number(slices.Max(values)))
+			}
+		}
+		fmt.Fprintln(table)
+	}
+	fmt.Fprintln(table)
+	for _, c := range comparisons {
+		if ratio, ok := r.ratio(c); ok {
+			fmt.Fprintf(table, "%s\t%.2f\n", c.name, ratio)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// sink is a webhook that answers 204 and counts its calls. It holds them until it
+// is opened, so that a program's start is not measured. Like the senders, it keeps
+// to the sockets, to leave the machine to what is measured.
+type sink struct {
+	url      string
+	listener net.Listener
+	workers  sync.WaitGroup
+	onCall   func(body []byte)
+	left     atomic.Int64
+
+	open         func()
+	opened, done chan struct{}
+}
+
+func newSink(calls int, onCall func(body []byte)) (*sink, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := &sink{url: "http://" + listener.Addr().String(), listener: listener, onCall: onCall, opened: make(chan struct{}), done: make(chan struct{})}
+	s.open = sync.OnceFunc(func() { close(s.opened) })
+	s.left.Store(int64(calls))
+	s.workers.Go(func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			s.workers.Go(func() { s.serve(conn) })
+		}
+	})
+	return s, nil
+}
+
+func (s *sink) serve(conn net.Conn) {
+	defer conn.Close()
+	<-s.opened
+	var body bytes.Buffer
+	for requests := bufio.NewReader(conn); ; body.Reset() {
+		request, err := http.ReadRequest(requests)
+		if err != nil {
+			return
+		}
+		if _, err := body.ReadFrom(request.Body); err != nil {
+			return
+		}
+		s.onCall(body.Bytes())
+		if _, err := io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\n"); err != nil {
+			return
+		}
+		if s.left.Add(-1) == 0 {
+			close(s.done)
+		}
+	}
+}
+
+// await opens the sink, and waits for its last call.
+func (s *sink) await() error {
+	s.open()
+	select {
+	case <-s.done:
+		return nil
+	case <-time.After(patience):
+		return errors.New("not every message was delivered")
+	}
+}
+
+// close needs the caller's connections to be closed.
+func (s *sink) close() {
+	s.open()
+	s.listener.Close()
+	s.workers.Wait()
+}
