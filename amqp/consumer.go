@@ -16,6 +16,7 @@ type consumer struct {
 	channel    *amqp091.Channel
 	deliveries <-chan amqp091.Delivery
 	closed     <-chan *amqp091.Error
+	acks       *acks
 	acked      atomic.Bool
 	orphaned   chan struct{} // closed if its queue is found to be gone
 }
@@ -33,6 +34,7 @@ func (s *session) consume(queue string, prefetch int) (*consumer, error) {
 		channel.Close()
 		return nil, err
 	}
+	c.acks = newAcks(channel.Ack, prefetch)
 	s.orphans.Store(queue, c.orphaned)
 	return c, nil
 }
@@ -54,6 +56,7 @@ func (c *consumer) Next(ctx context.Context) (bridge.Delivery, error) {
 	case delivery, ok := <-c.deliveries:
 		switch {
 		case ok:
+			c.acks.hold(delivery.DeliveryTag)
 			return delivered(&delivery), nil
 		case c.channel.IsClosed():
 			return bridge.Delivery{}, closeReason(<-c.closed)
@@ -68,8 +71,12 @@ func delivered(d *amqp091.Delivery) bridge.Delivery {
 }
 
 func (c *consumer) Ack(tag uint64) error {
+	if c.channel.IsClosed() {
+		return amqp091.ErrClosed
+	}
 	c.acked.Store(true)
-	return c.channel.Ack(tag, false)
+	c.acks.add(tag)
+	return nil
 }
 
 // ackGrace lets acks take effect. A quorum queue forgets those that a close overtakes.
@@ -78,6 +85,7 @@ const ackGrace = 250 * time.Millisecond
 // Close does not cancel first: that would promote a standby consumer while this
 // one still holds earlier messages.
 func (c *consumer) Close() {
+	c.acks.stop()
 	if c.acked.Load() && !c.channel.IsClosed() {
 		time.Sleep(ackGrace)
 	}
