@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/webhook"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -70,7 +70,7 @@ func statusOf(outcome policies.Outcome) int {
 }
 
 func fitsReply(message *config.Message, body []byte) bool {
-	return len(body) <= int(message.MaxSize) && (message.Format != config.Envelope || len(body) == 0 || json.Valid(body))
+	return len(body) <= int(message.MaxSize) && (message.Format != config.Envelope || len(body) == 0 || payload.Valid(body))
 }
 
 // replyFailure sends a status and a reason, and nothing of the response.

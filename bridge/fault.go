@@ -2,10 +2,10 @@ package bridge
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
+	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -25,7 +25,7 @@ func (s *shift) announce(ctx context.Context, j *job, v verdict) {
 		OriginalContext:  in.FaultContext(in.envelope, j.attempts),
 		Subscription:     string(s.Name),
 	}
-	if in.message.Keyring == nil && len(in.Body) < maxFaultPayload && json.Valid(in.Body) {
+	if in.message.Keyring == nil && len(in.Body) < maxFaultPayload && payload.Valid(in.Body) {
 		fault.Message = in.Body
 	}
 	out := s.bridge.blank(kind, fault.Encode())

@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -73,7 +72,7 @@ func (r *reader) open(m *wire.Message) (*opened, *openFault) {
 		return nil, fault
 	}
 	if in.message.Content == config.JSON {
-		if in.Body = payload.TrimBOM(in.Body); !json.Valid(in.Body) {
+		if in.Body = payload.TrimBOM(in.Body); !payload.Valid(in.Body) {
 			return nil, invalidJSON
 		}
 	}

@@ -3,12 +3,12 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -87,7 +87,7 @@ func readReply(message *config.Message, m *wire.Message) (Reply, *problem.Error)
 		return Reply{}, failure
 	}
 	contentType := m.Headers.Get(wire.HeaderContentType)
-	if contentType == "" && json.Valid(m.Body) {
+	if contentType == "" && payload.Valid(m.Body) {
 		contentType = jsonType
 	}
 	return Reply{cmp.Or(contentType, m.ContentType, wire.ContentType), m.Body}, nil

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -37,8 +38,13 @@ A saved change, or SIGHUP, reloads the routes.`,
 	return cmd
 }
 
+// ballast is never touched, and so never resident. It lets a small heap grow by that
+// much more between collections, where a higher GOGC would multiply a large one too.
+const ballast = 2 << 20
+
 // serve runs a gateway until ctx ends. It calls listening once requests can be sent.
 func serve(ctx context.Context, routes *config.Routes, watcher *config.Watcher, log *slog.Logger, listening func(*app.App)) error {
+	defer runtime.KeepAlive(make([]byte, ballast))
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	measured, err := telemetry.Start(ctx, string(routes.Service), log)

@@ -2,7 +2,6 @@ package payload
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 
 	"github.com/tidwall/gjson"
@@ -36,7 +35,7 @@ var errTooMany = problem.New(problem.TooLarge, "the batch has over %d messages; 
 func Split(batch []byte) ([]Item, error) {
 	text := bytes.TrimSpace(batch)
 	firstLine, otherLines, _ := bytes.Cut(text, []byte("\n"))
-	if !bytes.HasPrefix(text, []byte("[")) || len(otherLines) > 0 && json.Valid(firstLine) {
+	if !bytes.HasPrefix(text, []byte("[")) || len(otherLines) > 0 && Valid(firstLine) {
 		return SplitLines(batch)
 	}
 	if err := Check(batch); err != nil {

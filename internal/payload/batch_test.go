@@ -94,3 +94,16 @@ func FuzzSplit(f *testing.F) {
 		}
 	})
 }
+
+// Check takes its error from encoding/json, and so the two must agree.
+func FuzzValid(f *testing.F) {
+	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	for _, seed := range []string{`{"a":1,"a":2}`, `"\ud800"`, "\"\xff\"", "", " 1 ", "1 2", "-0e+1", "01", "\ufeff1", nested(10_000), nested(10_001)} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		if got, want := Valid(body), json.Valid(body); got != want {
+			t.Errorf("Valid = %v, want %v", got, want)
+		}
+	})
+}
