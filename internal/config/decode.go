@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 )
 
 // decode fills target from n. It reports each fault and carries on, so that one
@@ -29,14 +30,20 @@ func (l *loader) decode(n *node, target reflect.Value, tag reflect.StructTag) {
 	}
 }
 
-// keysOf returns a struct's fields by their keys in the file.
+var keysByType sync.Map
+
+// keysOf returns a struct's fields by their keys in the file. The map is shared.
 func keysOf(t reflect.Type) map[string]reflect.StructField {
+	if keys, ok := keysByType.Load(t); ok {
+		return keys.(map[string]reflect.StructField)
+	}
 	keys := map[string]reflect.StructField{}
 	for field := range t.Fields() {
 		if key := field.Tag.Get("yaml"); key != "" {
 			keys[key] = field
 		}
 	}
+	keysByType.Store(t, keys)
 	return keys
 }
 

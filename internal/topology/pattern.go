@@ -17,7 +17,7 @@ func (t ExchangeType) Routes(binding, key string) bool {
 // RoutesAny reports whether the binding takes at least one of the keys.
 func (t ExchangeType) RoutesAny(binding string, keys Pattern) bool {
 	if t == Topic {
-		return align(words(binding), words(string(keys)), overlap)
+		return overlap.holds(binding, string(keys))
 	}
 	return t == Fanout || keys.Matches(binding)
 }
@@ -25,13 +25,13 @@ func (t ExchangeType) RoutesAny(binding string, keys Pattern) bool {
 // RoutesAll reports whether the binding is sure to take every one of the keys.
 func (t ExchangeType) RoutesAll(binding string, keys Pattern) bool {
 	if t == Topic {
-		return align(words(binding), words(string(keys)), cover)
+		return cover.holds(binding, string(keys))
 	}
 	return t == Fanout || binding == string(keys)
 }
 
 // Matches reports whether the key is in the set.
-func (p Pattern) Matches(key string) bool { return align(words(string(p)), words(key), match) }
+func (p Pattern) Matches(key string) bool { return match.holds(string(p), key) }
 
 func words(key string) []string {
 	if key == "" {
@@ -52,6 +52,26 @@ var (
 	cover   = relation{pairs: func(w, s string) bool { return w == s || w == "*" && s != "#" }}
 	overlap = relation{pairs: func(w, s string) bool { return w == s || w == "*" || s == "*" }, stretches: true}
 )
+
+// holds spares most pairs the alignment, since a file's every binding meets its every message.
+func (rel relation) holds(pattern, subject string) bool {
+	a, b := literalPrefix(pattern), literalPrefix(subject)
+	shared := min(len(a), len(b))
+	if a[:shared] != b[:shared] {
+		return false
+	}
+	return align(words(pattern), words(subject), rel)
+}
+
+// literalPrefix is how every key of a pattern begins. A "#" may take the dot before it along.
+func literalPrefix(pattern string) string {
+	for i := range len(pattern) {
+		if pattern[i] == '*' || pattern[i] == '#' {
+			return pattern[:max(i-1, 0)]
+		}
+	}
+	return pattern
+}
 
 // align reports whether pattern and subject can both be used up, in time
 // proportional to the product of their lengths.

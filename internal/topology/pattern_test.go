@@ -93,3 +93,13 @@ func TestManyWildcards(t *testing.T) {
 		t.Error("a key that ends in c matches a pattern that ends in b")
 	}
 }
+
+func FuzzMatches(f *testing.F) {
+	f.Add("a.#.b*", "a..b*")
+	f.Add("ab.#", "ab")
+	f.Fuzz(func(t *testing.T, pattern, key string) {
+		if strings.Count(pattern, "#") < 4 && len(key) < 64 && Pattern(pattern).Matches(key) != takes(words(pattern), words(key)) {
+			t.Errorf("%q and the obvious way differ on %q", pattern, key)
+		}
+	})
+}
