@@ -698,7 +698,7 @@ components:
               - $ref: "#/components/schemas/Problem"
               - properties: {code: {enum: [internal]}}
     NotPublished:
-      description: The message was not published, and may be sent again. After `broker_rejected`, queues other than the one that refused it may have a copy.
+      description: The message was not published, and may be sent again. After `broker_rejected`, queues that this routes file does not know may have a copy.
       headers:
         Retry-After: {required: true, schema: {type: integer}}
       content:
@@ -708,7 +708,7 @@ components:
               - $ref: "#/components/schemas/Problem"
               - properties: {code: {enum: [broker_unavailable, broker_blocked, broker_rejected, unroutable, overloaded]}}
     OutcomeUnknown:
-      description: The message went out unconfirmed, so it may yet arrive under this `id`.
+      description: The message went out unconfirmed, or one of several subscriptions' queues refused it, so it may yet arrive under this `id`.
       content:
         application/problem+json:
           schema:

@@ -113,7 +113,7 @@ func (b *Bridge) attemptOf(message *config.Message) func(context.Context, ...*wi
 // note counts and logs what became of an event.
 func (b *Bridge) note(message *config.Message, receipt Receipt, verdict error) {
 	tally, outcome := b.of(message).tally, status.Count(receipt.Fate)
-	if errors.Is(verdict, ErrUnconfirmed) {
+	if receipt.Fate == Failed && receipt.Failure.Code == problem.OutcomeUnknown {
 		outcome = status.Unknown
 	}
 	if tally.Add(outcome); errors.Is(verdict, ErrUnroutable) {
@@ -153,8 +153,10 @@ func explain(message *config.Message, id string, verdict error) *problem.Error {
 		return problem.New(problem.Unroutable, "queue %s does not exist, so the message was not published; start the service that declares it", message.Queue)
 	case errors.Is(verdict, ErrUnroutable):
 		return problem.New(problem.Unroutable, "%v, so it was not published; bind a subscription to its routing key, or set mandatory: false", verdict)
+	case errors.Is(verdict, ErrRejected) && message.Subscribers > 1:
+		return problem.New(problem.OutcomeUnknown, "%v, usually because a queue is full, but other subscriptions may have it; sending it again may deliver it to them twice", verdict).About(id)
 	case errors.Is(verdict, ErrRejected):
-		return problem.New(problem.BrokerRejected, "%v, usually because a queue is full, though other queues may have taken it; send it again later", verdict).About(id)
+		return problem.New(problem.BrokerRejected, "%v, usually because a queue is full; send it again later", verdict).About(id)
 	case errors.Is(verdict, outbox.ErrFull):
 		return problem.New(problem.Overloaded, "the broker cannot take the message and %v, so it was not published; send it again later", verdict)
 	case errors.Is(verdict, errOutboxBroken):

@@ -152,7 +152,9 @@ type Message struct {
 	AlwaysBound bool
 	// MayGoUnrouted says that the file means it to: by mandatory: false, or by binding only some of its keys.
 	MayGoUnrouted bool
-	bindings      []topology.Binding // of the shared subscriptions that list it
+	// Subscribers counts the subscriptions in this file that list it.
+	Subscribers int
+	bindings    []topology.Binding // of the shared subscriptions that list it
 }
 
 // Reply says how a request is answered.

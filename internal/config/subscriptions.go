@@ -36,7 +36,7 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 		l.checkOrderKey(sub)
 		l.checkBindings(sub, byExchange)
 		for _, message := range sub.Messages {
-			if message.MayGoUnrouted = true; !sub.Topology.Broadcast {
+			if message.Subscribers++; !sub.Topology.Broadcast {
 				message.bindings = append(message.bindings, sub.Topology.Bindings...)
 			}
 		}
@@ -45,7 +45,7 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 		if !message.has("mandatory") && message.AlwaysBound && message.Confirm {
 			message.Mandatory = true
 		}
-		message.MayGoUnrouted = !message.Mandatory && (message.MayGoUnrouted || message.has("mandatory"))
+		message.MayGoUnrouted = !message.Mandatory && (message.Subscribers > 0 || message.has("mandatory"))
 	}
 	l.checkQueueNames(routes)
 	l.checkCycles(routes)
@@ -141,7 +141,7 @@ func (l *loader) checkBindings(sub *Subscription, byExchange map[Short][]*Messag
 	for _, binding := range sub.Topology.Bindings {
 		for _, message := range byExchange[Short(binding.Exchange)] {
 			keys := message.RoutingKey.Keys()
-			if message.faulty("routing_key", "exchange", "exchange_type") || !message.ExchangeType.RoutesAny(binding.Key, keys) {
+			if !message.ExchangeType.RoutesAny(binding.Key, keys) || message.faulty("routing_key", "exchange", "exchange_type") {
 				continue
 			}
 			if _, listed := reached[message]; !listed {

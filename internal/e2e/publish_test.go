@@ -220,6 +220,25 @@ func TestFullQueueRejects(t *testing.T) {
 	g.post("event", "2").refused(503, "broker_rejected", "queue is full")
 }
 
+// A 503 promises that no subscription gets the message.
+func TestRejectionBesideAnotherSubscriptionIsAnUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.start(`
+messages: {event: {encryption: orders}}
+subscriptions:
+  full: {messages: event, url: "${HOOK}", paused: true, queue: {type: classic}}
+  roomy: {messages: event, url: "${HOOK}", paused: true}
+`)
+	w.ctl("set_policy", "-p", w.vhost, "full", "^full$", `{"max-length":0,"overflow":"reject-publish"}`)
+	var refusal answer
+	eventually(t, "the policy applies", func() bool { refusal = g.post("event", "1"); return refusal.status != http.StatusAccepted })
+	refusal.refused(504, "outcome_unknown", "queue is full")
+	for w.take("roomy").MessageId != refusal.ID {
+		continue
+	}
+}
+
 func TestContractIsServed(t *testing.T) {
 	t.Parallel()
 	g := inMemory(t).start(orders)
