@@ -156,8 +156,11 @@ func (b *Broker) Repair() {
 // Ready implements [bridge.Broker].
 func (b *Broker) Ready() error {
 	now := b.state.Load()
-	if now.fault != nil {
+	switch {
+	case now.fault != nil:
 		return now.fault
+	case now.session.publishing.IsClosed() || now.session.consuming.IsClosed(): // before Run has learnt of it
+		return errors.New("the connection to the broker is lost")
 	}
 	return now.session.blocked()
 }

@@ -17,6 +17,8 @@ const (
 	busy = 64
 	// maxInFlight is the most unconfirmed messages on one channel. A whole batch fits.
 	maxInFlight = 1024
+	// maxBytesInFlight is the most that the unconfirmed bodies on all channels may add up to.
+	maxBytesInFlight = 128 << 20
 )
 
 // pool holds the publishing channels of one connection. Each exchange has its
@@ -28,6 +30,7 @@ type pool struct {
 
 	mu       sync.Mutex
 	channels map[purpose][]*channel // nil once closed
+	bytes    int                    // in flight
 }
 
 func newPool(b *Broker, conn *connection) *pool {
@@ -35,25 +38,25 @@ func newPool(b *Broker, conn *connection) *pool {
 }
 
 func (p *pool) publish(ctx context.Context, exchange string, batch []*wire.Message) []error {
-	c, err := p.acquire(purpose{exchange: exchange}, len(batch))
+	c, err := p.acquire(purpose{exchange: exchange}, batch)
 	if err != nil {
 		return forAll(batch, err)
 	}
 	f := c.send(ctx, batch)
-	p.release(c, len(batch), c.land(ctx, f))
+	p.release(c, batch, c.land(ctx, f))
 	return f.verdicts
 }
 
 // fire leaves the confirms to a goroutine, so they still bound what is in flight.
 func (p *pool) fire(ctx context.Context, exchange string, batch []*wire.Message) []error {
-	c, err := p.acquire(purpose{exchange: exchange}, len(batch))
+	c, err := p.acquire(purpose{exchange: exchange}, batch)
 	if err != nil {
 		return forAll(batch, err)
 	}
 	f := c.send(ctx, batch)
 	sent := slices.Clone(f.verdicts)
 	p.background(func(ctx context.Context) {
-		p.release(c, len(batch), c.land(ctx, f))
+		p.release(c, batch, c.land(ctx, f))
 		for i, m := range f.batch {
 			if f.verdicts[i] != nil {
 				p.broker.log.Warn("a message with confirm: false did not reach a queue", "exchange", exchange, "id", m.ID, "error", f.verdicts[i])
@@ -80,7 +83,8 @@ func (p *pool) background(work func(context.Context)) bool {
 }
 
 // acquire reserves room on the least busy channel of its kind, which may still be opening.
-func (p *pool) acquire(kind purpose, messages int) (*channel, error) {
+func (p *pool) acquire(kind purpose, batch []*wire.Message) (*channel, error) {
+	messages, bytes := len(batch), sizeOf(batch)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.channels == nil {
@@ -96,19 +100,28 @@ func (p *pool) acquire(kind purpose, messages int) (*channel, error) {
 		p.channels[kind] = append(open, c)
 		p.owners.Go(func() { p.own(c) })
 	}
-	if c.inFlight+messages > maxInFlight {
+	if c.inFlight+messages > maxInFlight || p.bytes+bytes > maxBytesInFlight {
 		return nil, bridge.ErrOverloaded
 	}
 	c.inFlight += messages
+	p.bytes += bytes
 	return c, nil
+}
+
+func sizeOf(batch []*wire.Message) (bytes int) {
+	for _, m := range batch {
+		bytes += len(m.Body)
+	}
+	return bytes
 }
 
 // release gives room back. A channel with an abandoned publish takes no more,
 // since nobody is left to collect that publish's return.
-func (p *pool) release(c *channel, messages int, abandoned bool) {
+func (p *pool) release(c *channel, batch []*wire.Message, abandoned bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c.inFlight -= messages
+	c.inFlight -= len(batch)
+	p.bytes -= sizeOf(batch)
 	c.lastUsed = time.Now()
 	if abandoned {
 		p.remove(c)

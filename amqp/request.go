@@ -21,7 +21,8 @@ func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, er
 	if err != nil {
 		return wire.Message{}, err
 	}
-	c, err := p.acquire(purpose{exchange: exchange, requests: true}, 1)
+	batch := []*wire.Message{m}
+	c, err := p.acquire(purpose{exchange: exchange, requests: true}, batch)
 	if err != nil {
 		return wire.Message{}, err
 	}
@@ -34,7 +35,7 @@ func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, er
 	defer close(done)
 	// The confirm is awaited even if the caller has left, or the channel would be given up.
 	started := p.background(func(ctx context.Context) {
-		f := c.send(ctx, []*wire.Message{m})
+		f := c.send(ctx, batch)
 		abandoned := c.land(ctx, f)
 		if err := f.verdicts[0]; err != nil && !errors.Is(err, bridge.ErrUnconfirmed) {
 			refused <- err
@@ -43,7 +44,7 @@ func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, er
 		case <-done:
 		case <-c.waiters.deaf:
 		}
-		p.release(c, 1, abandoned)
+		p.release(c, batch, abandoned)
 	})
 	if !started {
 		return wire.Message{}, bridge.ErrUnavailable

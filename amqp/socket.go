@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"bytes"
 	"net"
 	"sync"
 )
@@ -15,12 +16,13 @@ type socket struct {
 
 	mu     sync.Mutex
 	wake   sync.Cond
-	queued []byte
-	err    error // why nothing more is sent
+	queued []*bytes.Buffer // chunks, so that a long queue is never copied to grow
+	err    error           // why nothing more is sent
 }
 
-// maxKeptBuffer keeps one large message from pinning its memory for good.
-const maxKeptBuffer = 512 << 10
+const chunkSize = 64 << 10
+
+var chunks = sync.Pool{New: func() any { return bytes.NewBuffer(make([]byte, 0, chunkSize)) }}
 
 func newSocket(conn net.Conn) *socket {
 	s := &socket{Conn: conn}
@@ -35,32 +37,40 @@ func (s *socket) Write(frames []byte) (int, error) {
 	if s.err != nil {
 		return 0, s.err
 	}
-	s.queued = append(s.queued, frames...)
+	for rest := frames; len(rest) > 0; {
+		if len(s.queued) == 0 || s.queued[len(s.queued)-1].Available() == 0 {
+			s.queued = append(s.queued, chunks.Get().(*bytes.Buffer))
+		}
+		last := s.queued[len(s.queued)-1]
+		fits := min(len(rest), last.Available())
+		last.Write(rest[:fits])
+		rest = rest[fits:]
+	}
 	s.wake.Signal()
 	return len(frames), nil
 }
 
 func (s *socket) sendLoop() {
-	for buffer, ok := s.take(nil); ok; buffer, ok = s.take(buffer) {
-		if _, err := s.Conn.Write(buffer); err != nil {
+	for chunk := s.take(); chunk != nil; chunk = s.take() {
+		if _, err := chunk.WriteTo(s.Conn); err != nil {
 			s.fail(err)
+			return
 		}
+		chunks.Put(chunk) // empty again
 	}
 }
 
-// take waits for something to send, and leaves the spent buffer in its place.
-func (s *socket) take(spent []byte) ([]byte, bool) {
-	if cap(spent) > maxKeptBuffer {
-		spent = nil
-	}
+// take waits for the next chunk to send. It returns nil once the socket has failed.
+func (s *socket) take() (chunk *bytes.Buffer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.queued) == 0 && s.err == nil {
 		s.wake.Wait()
 	}
-	taken := s.queued
-	s.queued = spent[:0]
-	return taken, s.err == nil
+	if s.err == nil {
+		chunk, s.queued[0], s.queued = s.queued[0], nil, s.queued[1:]
+	}
+	return chunk
 }
 
 // fail closes the connection, so that the client's reader learns of the failure too.
@@ -68,7 +78,7 @@ func (s *socket) fail(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err == nil {
-		s.err = err
+		s.err, s.queued = err, nil
 		s.Conn.Close()
 		s.wake.Signal()
 	}

@@ -50,7 +50,7 @@ func NewAdmin(replica Replica) http.Handler {
 	router.Get("/", a.handle(a.console))
 	router.Get("/api/status", guarded(a.status))
 	router.Get("/api/topology", guarded(a.topology))
-	router.Post("/api/messages/{message}/explain", guarded(a.explain))
+	router.Post("/api/messages/{message}/explain", guarded(new(budget).lend(a.explain)))
 	router.Post("/api/subscriptions/{subscription}/pause", guarded(a.setPaused(true)))
 	router.Post("/api/subscriptions/{subscription}/resume", guarded(a.setPaused(false)))
 	const deadLetters = "/api/subscriptions/{subscription}/dead-letters"
@@ -98,14 +98,14 @@ func (a *admin) topology(w http.ResponseWriter, _ *http.Request) error {
 	return respond(w, http.StatusOK, routes.Plan().Definitions(routes.Broker.Vhost()))
 }
 
-func (a *admin) explain(w http.ResponseWriter, r *http.Request) (err error) {
+func (a *admin) explain(w http.ResponseWriter, r *http.Request, memory *share) (err error) {
 	routes := a.Routes()
 	post := bridge.Post{Header: r.Header}
 	if post.Message, err = findMessage(routes, r); err != nil {
 		return err
 	}
 	if r.ContentLength != 0 {
-		if post.Events, err = readEvent(w, r, post.Message); err != nil {
+		if post.Events, err = memory.readEvent(w, r, post.Message); err != nil {
 			return err
 		}
 	}

@@ -26,12 +26,12 @@ type API struct {
 
 // New returns the handler for the publishers' listener.
 func New(routes *config.Routes, b *bridge.Bridge, log *slog.Logger) *API {
-	router := chi.NewRouter()
+	router, bodies := chi.NewRouter(), &budget{}
 	a := &API{Handler: router, responder: responder{log}, bridge: b}
 	a.guard.Store(newGuard(routes, &guard{routes: &config.Routes{}}))
-	router.Post("/publish/{message}", a.handle(a.publish))
-	router.Post("/publish/{message}/batch", a.handle(a.publishBatch))
-	router.Post("/request/{message}", a.handle(a.request))
+	router.Post("/publish/{message}", a.handle(bodies.lend(a.publish)))
+	router.Post("/publish/{message}/batch", a.handle(bodies.lend(a.publishBatch)))
+	router.Post("/request/{message}", a.handle(bodies.lend(a.request)))
 	for path, h := range map[string]handler{"/healthz": alive, "/readyz": a.ready, "/openapi.yaml": contract} {
 		router.Get(path, a.handle(h))
 		router.Head(path, a.handle(h))
@@ -60,7 +60,7 @@ func (a *API) ready(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func contract(w http.ResponseWriter, _ *http.Request) error {
-	w.Header().Set("Content-Type", "application/yaml")
+	begin(w, http.StatusOK, "application/yaml")
 	_, _ = io.WriteString(w, hopgate.OpenAPI) // a caller that has left needs no answer
 	return nil
 }

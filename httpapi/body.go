@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -16,41 +15,64 @@ var errTooLarge = errors.New("the body is over its limit")
 
 // readBody reads a whole body, unpacked, but never more than limit. Past that it
 // fails with errTooLarge.
-func readBody(w http.ResponseWriter, r *http.Request, limit config.Size) ([]byte, error) {
+func (s *share) readBody(w http.ResponseWriter, r *http.Request, limit config.Size) (body []byte, err error) {
+	// Packed bytes have a limit too, since any number of them can unpack to nothing.
+	sent := http.MaxBytesReader(w, r.Body, 2*int64(limit)+4096)
+	broken := "the body did not arrive whole, or not within a minute; send it again"
 	switch encoding := strings.ToLower(strings.Join(r.Header.Values("Content-Encoding"), ",")); encoding {
 	case "", "identity":
 		if r.ContentLength > int64(limit) {
 			return nil, errTooLarge
 		}
-		body, err := readAll(w, r.Body, r.ContentLength, limit)
-		return body, explainRead(err, "the body did not arrive whole; send it again")
-	case "gzip", "x-gzip":
-		// Packed bytes have a limit too, since any number of them can unpack to nothing.
-		unpacked, err := gzip.NewReader(http.MaxBytesReader(w, r.Body, 2*int64(limit)+4096))
-		var body []byte
-		if err == nil {
-			body, err = readAll(w, unpacked, 0, limit)
+		if r.ContentLength >= 0 {
+			limit = config.Size(r.ContentLength)
 		}
-		return body, explainRead(err, "Content-Encoding says gzip, but the body is not gzip or did not arrive whole")
+		body, err = s.readAll(sent, int(limit))
+	case "gzip", "x-gzip":
+		broken = "Content-Encoding says gzip, but the body is not gzip or did not arrive whole"
+		var unpacked io.Reader
+		if unpacked, err = gzip.NewReader(sent); err == nil {
+			body, err = s.readAll(unpacked, int(limit))
+		}
 	default:
 		w.Header().Set("Accept-Encoding", "gzip")
 		return nil, problem.New(problem.UnsupportedEncoding, "this Content-Encoding is not supported; send the body as it is, or as gzip")
 	}
+
+	_, overLimit := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case err == nil:
+		return body, nil
+	case overLimit || errors.Is(err, errTooLarge):
+		return nil, errTooLarge
+	case errors.Is(err, errOverBudget):
+		s.release()
+		_, _ = io.Copy(io.Discard, sent) // many clients read no answer until they have sent it all
+		return nil, problem.New(problem.Overloaded, "the gateway holds its limit of %s in large bodies, so this one was not published; send it again shortly", budgetSize)
+	default:
+		return nil, problem.New(problem.InvalidBody, "%s", broken)
+	}
 }
 
-func readAll(w http.ResponseWriter, from io.ReadCloser, expected int64, limit config.Size) ([]byte, error) {
-	const onTrust = 256 << 10 // of what Content-Length promises
-	body := bytes.NewBuffer(make([]byte, 0, min(max(expected, 0), onTrust)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(w, from, int64(limit)))
-	return body.Bytes(), err
-}
-
-func explainRead(err error, broken string) error {
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return errTooLarge
+// readAll takes memory as the bytes come, and not for what a client only announces.
+func (s *share) readAll(from io.Reader, limit int) ([]byte, error) {
+	room := min(smallBody/4, limit)
+	body := make([]byte, 0, room+1) // the last byte tells that the room is too small
+	for {
+		n, err := from.Read(body[len(body):cap(body)])
+		switch body = body[:len(body)+n]; {
+		case len(body) > limit:
+			return nil, errTooLarge
+		case errors.Is(err, io.EOF):
+			return body, nil
+		case err != nil:
+			return nil, err
+		case len(body) < cap(body):
+			continue
+		}
+		if room = min(8*room, limit); !s.resize(room) {
+			return nil, errOverBudget
+		}
+		body = append(make([]byte, 0, room+1), body...)
 	}
-	if err != nil {
-		return problem.New(problem.InvalidBody, "%s", broken)
-	}
-	return nil
 }

@@ -15,15 +15,15 @@ import (
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-func (a *API) publish(w http.ResponseWriter, r *http.Request) error {
+func (a *API) publish(w http.ResponseWriter, r *http.Request, memory *share) error {
 	if message := a.guard.Load().routes.Messages[config.Name(chi.URLParam(r, "message"))]; message != nil && message.Source != nil {
-		return a.receive(w, r, message)
+		return a.receive(w, r, memory, message)
 	}
 	post, err := a.admit(r, "publish")
 	if err != nil {
 		return err
 	}
-	if post.Events, err = readEvent(w, r, post.Message); err != nil {
+	if post.Events, err = memory.readEvent(w, r, post.Message); err != nil {
 		return err
 	}
 	receipt, err := a.publishOne(r, post)
@@ -44,8 +44,8 @@ func (a *API) publishOne(r *http.Request, post bridge.Post) (bridge.Receipt, err
 	return receipts[0], nil
 }
 
-func readEvent(w http.ResponseWriter, r *http.Request, message *config.Message) ([]payload.Item, error) {
-	body, err := readBody(w, r, message.MaxSize)
+func (s *share) readEvent(w http.ResponseWriter, r *http.Request, message *config.Message) ([]payload.Item, error) {
+	body, err := s.readBody(w, r, message.MaxSize)
 	if errors.Is(err, errTooLarge) {
 		return nil, problem.OverMaxSize(message.MaxSize)
 	}
@@ -54,12 +54,12 @@ func readEvent(w http.ResponseWriter, r *http.Request, message *config.Message) 
 
 const maxBatchSize config.Size = 16 << 20
 
-func (a *API) publishBatch(w http.ResponseWriter, r *http.Request) error {
+func (a *API) publishBatch(w http.ResponseWriter, r *http.Request, memory *share) error {
 	post, err := a.admit(r, "publish")
 	if err != nil {
 		return err
 	}
-	body, err := readBody(w, r, maxBatchSize)
+	body, err := memory.readBody(w, r, maxBatchSize)
 	if errors.Is(err, errTooLarge) {
 		return problem.New(problem.TooLarge, "the batch is over the limit of %s; split it", maxBatchSize)
 	}

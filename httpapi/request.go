@@ -7,7 +7,7 @@ import (
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
-func (a *API) request(w http.ResponseWriter, r *http.Request) error {
+func (a *API) request(w http.ResponseWriter, r *http.Request, memory *share) error {
 	post, err := a.admit(r, "request")
 	if err != nil {
 		return err
@@ -20,15 +20,14 @@ func (a *API) request(w http.ResponseWriter, r *http.Request) error {
 		}
 		wait = min(wait, asked)
 	}
-	if post.Events, err = readEvent(w, r, post.Message); err != nil {
+	if post.Events, err = memory.readEvent(w, r, post.Message); err != nil {
 		return err
 	}
 	reply, err := a.bridge.Request(r.Context(), post, wait)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", reply.ContentType)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	begin(w, http.StatusOK, reply.ContentType)
 	_, _ = w.Write(reply.Body) // a caller that has left needs no answer
 	return nil
 }

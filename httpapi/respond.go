@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/hopgate/hopgate/internal/problem"
 )
@@ -86,10 +87,16 @@ func respond(w http.ResponseWriter, status int, body any) error {
 	return nil
 }
 
-func write(w http.ResponseWriter, status int, contentType string, body any) {
+// begin starts an answer, which the caller then has a minute to read.
+func begin(w http.ResponseWriter, status int, contentType string) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute)) // it fails on a closed connection
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
+}
+
+func write(w http.ResponseWriter, status int, contentType string, body any) {
+	begin(w, status, contentType)
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(body) // a caller that has left needs no answer

@@ -11,12 +11,12 @@ import (
 )
 
 // receive takes a provider's webhook, for which its signature is the only credential.
-func (a *API) receive(w http.ResponseWriter, r *http.Request, message *config.Message) (err error) {
+func (a *API) receive(w http.ResponseWriter, r *http.Request, memory *share, message *config.Message) (err error) {
 	if r.Header.Get("Content-Encoding") != "" { // a stranger must not make the gateway unpack anything
 		return problem.New(problem.UnsupportedEncoding, "a signed request cannot have a Content-Encoding")
 	}
 	post := bridge.Post{Message: message, Header: r.Header}
-	if post.Events, err = readEvent(w, r, message); err != nil {
+	if post.Events, err = memory.readEvent(w, r, message); err != nil {
 		return err
 	}
 	event, err := message.Source.Read(r.Header, post.Events[0].Body, time.Now())
@@ -33,8 +33,7 @@ func (a *API) receive(w http.ResponseWriter, r *http.Request, message *config.Me
 	if event.Answer == nil {
 		return respond(w, http.StatusAccepted, a.result(receipt))
 	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	begin(w, http.StatusOK, "text/plain; charset=utf-8")
 	_, _ = io.WriteString(w, *event.Answer) // a caller that has left needs no answer
 	return nil
 }

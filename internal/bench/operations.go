@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"net/http"
@@ -51,18 +50,10 @@ func fillAndDrain(t *trial) error {
 }
 
 func (t *trial) outboxIsEmpty() bool {
-	time.Sleep(40 * time.Millisecond) // a scrape is work for the gateway
-	response, err := http.Get("http://" + t.admin + "/metrics")
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
-		if lines.Text() == "hopgate_outbox_messages 0" {
-			return true
-		}
-	}
-	return false
+	time.Sleep(40 * time.Millisecond)     // a scrape is work for the gateway
+	series, _ := testkit.Metrics(t.admin) // without them, the answer is no
+	waiting, found := series["hopgate_outbox_messages"]
+	return found && waiting == 0
 }
 
 // manySubscriptions spreads the messages over them all, and then measures a

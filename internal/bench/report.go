@@ -12,19 +12,20 @@ import (
 type figure string
 
 const (
-	inRate    figure = "in/s"
-	inCPU     figure = "in CPU µs"
-	inMemory  figure = "in MiB"
-	outRate   figure = "out/s"
-	outCPU    figure = "out CPU µs"
-	outMemory figure = "out MiB"
-	p50       figure = "p50 ms"
-	p99       figure = "p99 ms"
-	idleCPU   figure = "idle CPU %"
-	reload    figure = "reload ms"
+	inRate     figure = "in/s"
+	inCPU      figure = "in CPU µs"
+	inMemory   figure = "in MiB"
+	outRate    figure = "out/s"
+	outCPU     figure = "out CPU µs"
+	outMemory  figure = "out MiB"
+	p50        figure = "p50 ms"
+	p99        figure = "p99 ms"
+	idleCPU    figure = "idle CPU %"
+	reload     figure = "reload ms"
+	overloaded figure = "overloaded"
 )
 
-var columns = []figure{inRate, inCPU, inMemory, outRate, outCPU, outMemory, p50, p99, idleCPU, reload}
+var columns = []figure{inRate, inCPU, inMemory, outRate, outCPU, outMemory, p50, p99, idleCPU, reload, overloaded}
 
 type figures map[figure]float64
 

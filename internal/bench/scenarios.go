@@ -58,6 +58,8 @@ var scenarios = []scenario{
 	{"scale/640-connections", throughput(gateway{}), workload{connections: 640}},
 	{"scale/million", throughput(gateway{}), workload{batch: 100, connections: 8, messages: 1_000_000}},
 
+	{"limits/stampede", stampede, workload{size: 15 << 20, connections: 500, messages: 500}},
+
 	{"subscriptions/100", manySubscriptions, workload{kinds: 100}},
 	{"subscriptions/1000", manySubscriptions, workload{kinds: 1000}},
 }

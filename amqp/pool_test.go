@@ -1,0 +1,27 @@
+package amqp
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// With confirm: false, nothing else bounds what waits for a slow broker.
+func TestUnconfirmedBytesAreBounded(t *testing.T) {
+	p := newPool(&Broker{config: &config.Broker{Channels: 1}}, nil)
+	c := newChannel(purpose{})
+	p.channels[c.purpose] = []*channel{c}
+	batch := []*wire.Message{{Body: make([]byte, maxBytesInFlight/16)}}
+	for i := range 17 {
+		if _, err := p.acquire(c.purpose, batch); errors.Is(err, bridge.ErrOverloaded) != (i == 16) {
+			t.Fatalf("message %d: %v", i, err)
+		}
+	}
+	p.release(c, batch, false)
+	if _, err := p.acquire(c.purpose, batch); err != nil {
+		t.Errorf("after a confirm: %v", err)
+	}
+}

@@ -1,0 +1,54 @@
+package httpapi
+
+import (
+	"errors"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/hopgate/hopgate/internal/config"
+)
+
+const (
+	// smallBody is what any request may hold, so that large ones cannot crowd out the rest.
+	smallBody = 64 << 10
+	// budgetSize is what all requests together may hold beyond that.
+	budgetSize config.Size = 128 << 20
+)
+
+var errOverBudget = errors.New("the bodies in memory are over their budget")
+
+// budget bounds the memory that a listener's request bodies take.
+type budget struct{ spent atomic.Int64 }
+
+// lend gives each request a share until it is answered.
+func (b *budget) lend(h func(http.ResponseWriter, *http.Request, *share) error) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		memory := &share{budget: b}
+		defer memory.release()
+		return h(w, r, memory)
+	}
+}
+
+// share is one request's part of the budget.
+type share struct {
+	*budget
+	held int64
+}
+
+// resize reports whether a body of this size fits.
+func (s *share) resize(size int) bool {
+	more := int64(max(size-smallBody, 0)) - s.held
+	for more != 0 {
+		spent := s.spent.Load()
+		if spent+more > int64(budgetSize) {
+			return false
+		}
+		if s.spent.CompareAndSwap(spent, spent+more) {
+			break
+		}
+	}
+	s.held += more
+	return true
+}
+
+func (s *share) release() { s.resize(0) }
