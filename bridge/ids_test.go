@@ -83,3 +83,17 @@ func TestIdempotencyKey(t *testing.T) {
 		}
 	}
 }
+
+func FuzzIdempotencyKey(f *testing.F) {
+	f.Add(`"a\"b"`)
+	f.Fuzz(func(t *testing.T, sent string) {
+		key, err := idempotencyKey(http.Header{"Idempotency-Key": {sent}})
+		if err != nil {
+			return
+		}
+		quoted := `"` + strings.NewReplacer(`"`, `\"`, `\`, `\\`).Replace(key) + `"`
+		if again, err := idempotencyKey(http.Header{"Idempotency-Key": {quoted}}); err != nil || again != key {
+			t.Errorf("%q in quotes is read as %q, %v", key, again, err)
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"testing"
@@ -67,4 +68,26 @@ func TestEnvelopeOverItsCarrier(t *testing.T) {
 			t.Error("the carrier changed, but retries and dead letters publish it again")
 		}
 	}
+}
+
+func FuzzEnvelope(f *testing.F) {
+	f.Add([]byte(`{"messageType":"t","message":[1],"faultAddress":"queue:q","headers":{"H":1},"expirationTime":"x"}`), "a\"b")
+	f.Fuzz(func(t *testing.T, body []byte, text string) {
+		carrier := Message{Headers: Headers{}}
+		if envelope, ok := ReadEnvelope(body); ok {
+			envelope.Expiration()
+			if envelope.Over(&carrier, []string{"h"}).Type == "" || CheckShort(envelope.FaultQueue()) != nil {
+				t.Error("the envelope has no type, or names a queue that AMQP refuses")
+			}
+		}
+		if !json.Valid(body) || CheckShort(text) != nil {
+			return
+		}
+		m := Message{ID: text, Type: "t", Headers: Headers{}, Body: body}
+		m.Wrap(Wrapping{})
+		envelope, _ := ReadEnvelope(m.Body)
+		if inner := envelope.Over(&carrier, nil); inner.ID != text || !bytes.Equal(inner.Body, bytes.TrimSpace(body)) {
+			t.Errorf("%s opens as %q with the id %q", m.Body, inner.Body, inner.ID)
+		}
+	})
 }
