@@ -1,6 +1,6 @@
 // Package amqp is the bridge's broker on RabbitMQ.
 //
-// One loop, [Broker.Run], owns connecting and declaring. Everything else works
+// One loop, [Broker.Run], owns connecting and repairing. Everything else works
 // on the session that is current and fails when it ends. The client library's
 // own recovery stays off: it can acknowledge the wrong message after a reconnect.
 package amqp

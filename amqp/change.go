@@ -24,7 +24,7 @@ func (b *Broker) Extend(routes *config.Routes) error {
 		}
 		var layout layout
 		for _, step := range []topology.Plan{added.Unbound(), added} {
-			if layout = now.session.apply(step, b.config.Topology, now.layout, func(...string) {}); layout.fault != nil {
+			if layout = now.session.apply(step, b.config.Topology, now.layout, holdNothing); layout.fault != nil {
 				return layout.fault
 			}
 		}

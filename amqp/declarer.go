@@ -20,6 +20,8 @@ type declarer struct {
 	channel *amqp091.Channel
 }
 
+var errMissing = errors.New(`is missing; run "gateway topology apply", or import what "gateway topology export" prints`)
+
 // on runs a call on a throwaway channel, since each refusal closes one.
 func (d *declarer) on(kind, name string, call func(*amqp091.Channel) error) (err error) {
 	if d.channel == nil || d.channel.IsClosed() {
@@ -31,7 +33,7 @@ func (d *declarer) on(kind, name string, call func(*amqp091.Channel) error) (err
 	case err == nil:
 		return nil
 	case d.passive && isNotFound(err):
-		return fmt.Errorf("%s %q is missing; run \"gateway topology apply\", or import what \"gateway topology export\" prints", kind, name)
+		return fmt.Errorf("%s %q %w", kind, name, errMissing)
 	}
 	if match := inequivalent.FindStringSubmatch(reasonOf(err)); match != nil {
 		return &mismatchError{kind: kind, name: name, argument: match[1], wanted: plainValue(match[2]), current: plainValue(match[3])}

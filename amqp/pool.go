@@ -17,7 +17,7 @@ const (
 	busy = 64
 	// maxInFlight is the most unconfirmed messages on one channel. A whole batch fits.
 	maxInFlight = 1024
-	// maxBytesInFlight is the most that the unconfirmed bodies on all channels may add up to.
+	// maxBytesInFlight is the most that the large batches on all channels may add up to.
 	maxBytesInFlight = 128 << 20
 )
 
@@ -84,7 +84,7 @@ func (p *pool) background(work func(context.Context)) bool {
 
 // acquire reserves room on the least busy channel of its kind, which may still be opening.
 func (p *pool) acquire(kind purpose, batch []*wire.Message) (*channel, error) {
-	messages, bytes := len(batch), sizeOf(batch)
+	messages, bytes := len(batch), weigh(batch)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.channels == nil {
@@ -108,9 +108,13 @@ func (p *pool) acquire(kind purpose, batch []*wire.Message) (*channel, error) {
 	return c, nil
 }
 
-func sizeOf(batch []*wire.Message) (bytes int) {
+// weigh leaves out a small batch, so that one stalled queue cannot stop every exchange.
+func weigh(batch []*wire.Message) (bytes int) {
 	for _, m := range batch {
 		bytes += len(m.Body)
+	}
+	if bytes <= 65<<10 { // 64 KiB, in its frame
+		return 0
 	}
 	return bytes
 }
@@ -121,7 +125,7 @@ func (p *pool) release(c *channel, batch []*wire.Message, abandoned bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.inFlight -= len(batch)
-	p.bytes -= sizeOf(batch)
+	p.bytes -= weigh(batch)
 	c.lastUsed = time.Now()
 	if abandoned {
 		p.remove(c)

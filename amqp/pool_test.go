@@ -20,6 +20,9 @@ func TestUnconfirmedBytesAreBounded(t *testing.T) {
 			t.Fatalf("message %d: %v", i, err)
 		}
 	}
+	if _, err := p.acquire(c.purpose, []*wire.Message{{Body: make([]byte, 64<<10)}}); err != nil {
+		t.Errorf("a small message meanwhile: %v", err)
+	}
 	p.release(c, batch, false)
 	if _, err := p.acquire(c.purpose, batch); err != nil {
 		t.Errorf("after a confirm: %v", err)

@@ -9,19 +9,12 @@ import (
 	"github.com/hopgate/hopgate/internal/topology"
 )
 
-// Pruning is one thing that [Broker.Prune] did, or left undone.
-type Pruning struct {
-	Action string `json:"action"` // unbind, delete or keep
-	Queue  string `json:"queue"`
-	Detail string `json:"detail"`
-}
-
-// Prune removes the bindings and the empty queues that only an older plan has,
-// on a broker from [Dial]. In a dry run it only says what it would do.
-func (b *Broker) Prune(old topology.Plan, dryRun bool) ([]Pruning, error) {
-	p := &pruner{declarer: &declarer{conn: b.state.Load().session.consuming}, dryRun: dryRun, done: []Pruning{}}
+// Prune removes the bindings and the empty queues that only an older plan has.
+// In a dry run it only says what it would do.
+func (v *Visit) Prune(old topology.Plan, dryRun bool) ([]topology.Pruning, error) {
+	p := &pruner{declarer: &declarer{conn: v.session.consuming}, dryRun: dryRun, done: []topology.Pruning{}}
 	defer p.close()
-	for _, left := range b.plan.Leftovers(old) {
+	for _, left := range v.plan.Leftovers(old) {
 		if p.prune(left); p.err != nil {
 			break
 		}
@@ -32,7 +25,7 @@ func (b *Broker) Prune(old topology.Plan, dryRun bool) ([]Pruning, error) {
 type pruner struct {
 	*declarer
 	dryRun bool
-	done   []Pruning
+	done   []topology.Pruning
 	err    error
 }
 
@@ -40,7 +33,7 @@ type pruner struct {
 func (p *pruner) prune(left topology.Leftover) {
 	if _, err := p.inspect(left.Queue); err == nil && !left.Broadcast {
 		for _, binding := range left.Bindings {
-			p.done = append(p.done, Pruning{"unbind", left.Queue, fmt.Sprintf("from exchange %q, key %q", binding.Exchange, binding.Key)})
+			p.note("unbind", left.Queue, fmt.Sprintf("from exchange %q, key %q", binding.Exchange, binding.Key))
 		}
 		p.do(func() error { return p.unbind(left.Queue, left.Bindings) })
 	}
@@ -64,7 +57,7 @@ func (p *pruner) isIdle(q topology.Queue) bool {
 		return true
 	}
 	if p.err = errors.Join(p.err, err); state.Messages > 0 || state.Consumers > 0 {
-		p.done = append(p.done, Pruning{"keep", q.Name, fmt.Sprintf("it has %d messages and %d consumers", state.Messages, state.Consumers)})
+		p.note("keep", q.Name, fmt.Sprintf("it has %d messages and %d consumers", state.Messages, state.Consumers))
 		return false
 	}
 	return p.err == nil
@@ -78,7 +71,7 @@ func (p *pruner) remove(q topology.Queue) bool {
 	if !p.isIdle(q) {
 		return false
 	}
-	p.done = append(p.done, Pruning{"delete", q.Name, "it is empty"})
+	p.note("delete", q.Name, "it is empty")
 	p.do(func() error { return p.deleteQueue(q.Name) })
 	if q.Inlet != "" {
 		p.do(func() error {
@@ -92,4 +85,8 @@ func (p *pruner) do(change func() error) {
 	if !p.dryRun && p.err == nil {
 		p.err = change()
 	}
+}
+
+func (p *pruner) note(action, queue, detail string) {
+	p.done = append(p.done, topology.Pruning{Action: action, Queue: queue, Detail: detail})
 }

@@ -160,5 +160,5 @@ func closeReason(err *amqp091.Error) error {
 
 func isNotFound(err error) bool {
 	refusal, ok := errors.AsType[*amqp091.Error](err)
-	return ok && refusal.Code == amqp091.NotFound
+	return ok && refusal.Code == amqp091.NotFound || errors.Is(err, errMissing)
 }

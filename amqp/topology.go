@@ -40,26 +40,36 @@ func (s *session) apply(plan topology.Plan, mode config.TopologyMode, before lay
 			result.note(d.fedQueue(sub.DeadLetters()))
 			continue
 		}
-		if d.findQueue(main.Name) != nil {
+		missing := d.findQueue(main.Name)
+		if missing != nil {
 			hold(sub.Sources()...)
+		}
+		if isNotFound(missing) {
 			s.orphan(main.Name)
 		}
 		err := d.boundQueue(main, sub.Bindings)
-		if result.note(err, sub.Sources()...); err != nil {
-			continue
+		if result.note(err, sub.Sources()...); err == nil {
+			d.waysOut(sub, main, &before, &result)
 		}
-		result.note(d.fedQueue(sub.DeadLetters()))
-		var tiers []string
-		for i := range sub.Tiers {
-			tier, err := d.tier(sub, i, &before)
-			if result.note(err); err == nil {
-				result.tiers[sub.ExactTier(i).Inlet] = tier.Inlet
-			}
-			tiers = append(tiers, tier.Inlet)
-		}
-		result.note(d.inlet(main), tiers...) // the way back from the tiers
 	}
 	return result
+}
+
+// holdNothing is for a plan that nothing publishes by yet.
+func holdNothing(...string) {}
+
+// waysOut puts in place a subscription's dead-letter queue, its tiers, and their way back.
+func (d *declarer) waysOut(sub topology.Subscription, main topology.Queue, before, result *layout) {
+	result.note(d.fedQueue(sub.DeadLetters()))
+	var tiers []string
+	for i := range sub.Tiers {
+		tier, err := d.tier(sub, i, before)
+		if result.note(err); err == nil {
+			result.tiers[sub.ExactTier(i).Inlet] = tier.Inlet
+		}
+		tiers = append(tiers, tier.Inlet)
+	}
+	result.note(d.inlet(main), tiers...)
 }
 
 // nameOf gives an exclusive queue the session's own name.

@@ -22,7 +22,7 @@ func (s *shift) answer(ctx context.Context, j *job) verdict {
 		return s.replyFailure(ctx, j, http.StatusBadRequest, deadLetter(j.fault.cause, j.fault.code))
 	}
 	if _, wanted := applyFilter(s.Filter, j.in); !wanted {
-		return s.replyFailure(ctx, j, http.StatusUnprocessableEntity, deadLetter(wire.HandlerException, "FILTER"))
+		return s.replyFailure(ctx, j, http.StatusUnprocessableEntity, filterFailed)
 	}
 	deadline := cmp.Or(j.Deadline(), j.in.envelope.Expiration(), time.Now().Add(2*maxHold))
 	response, called := s.callBefore(ctx, j, deadline)
@@ -32,9 +32,9 @@ func (s *shift) answer(ctx context.Context, j *job) verdict {
 	case !called:
 		return handBack
 	case !succeeded(response.Status):
-		return s.replyFailure(ctx, j, statusOf(response.Outcome), conclude(policies.Decision{}, response.Outcome))
+		return s.replyFailure(ctx, j, statusOf(response.Outcome), failureOf(response.Outcome))
 	case !fitsReply(j.in.message, response.Body):
-		return s.replyFailure(ctx, j, http.StatusBadGateway, deadLetter(wire.HandlerException, "REPLY"))
+		return s.replyFailure(ctx, j, http.StatusBadGateway, replyUnfit)
 	}
 	reply := s.blankReply(j, response.Status, response.Body)
 	if contentType := response.Header.Get("Content-Type"); wire.CheckShort(contentType) == nil {

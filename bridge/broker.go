@@ -12,8 +12,8 @@ import (
 // keeps its own connection and topology in order, and is safe for concurrent use.
 type Broker interface {
 	// Publish sends messages for one exchange, in order, and returns a verdict
-	// for each. A nil verdict means that a queue has stored the message durably.
-	// Any other wraps one of this package's errors.
+	// for each. A nil verdict means that a queue has stored the message durably,
+	// unless that is Optional and no queue takes it. Any other wraps one of this package's errors.
 	Publish(ctx context.Context, batch ...*wire.Message) []error
 
 	// Fire is Publish without the wait for confirms. A nil verdict means only that

@@ -29,7 +29,7 @@ func (b *Bridge) composeAll(post Post) ([]*draft, error) {
 	drafts := make([]*draft, len(post.Events))
 	for i, event := range post.Events {
 		var err error
-		if drafts[i], err = b.compose(post, event); err != nil {
+		if drafts[i], err = compose(b.routes.Service, post, event); err != nil {
 			b.of(post.Message).tally.Add(status.Invalid)
 			return nil, locate(err, event.Place)
 		}
@@ -46,13 +46,13 @@ func locate(err error, place payload.Place) error {
 }
 
 // compose validates, addresses and encrypts one event.
-func (b *Bridge) compose(post Post, event payload.Item) (d *draft, err error) {
+func compose(service config.Name, post Post, event payload.Item) (d *draft, err error) {
 	message := post.Message
 	if event.Body, err = validate(message, event); err != nil {
 		return nil, err
 	}
 	source := post.fields(event)
-	d = &draft{place: event.Place, Message: b.blank(message, event.Body)}
+	d = &draft{place: event.Place, Message: blank(service, message, event.Body)}
 	if d.RoutingKey, err = message.RoutingKey.Expand(source); err != nil {
 		return nil, err
 	}
@@ -83,11 +83,11 @@ func (p Post) fields(event payload.Item) field.Source {
 }
 
 // blank returns a message that still lacks its id and its routing key.
-func (b *Bridge) blank(message *config.Message, body []byte) wire.Message {
+func blank(service config.Name, message *config.Message, body []byte) wire.Message {
 	return wire.Message{
 		Exchange:    string(message.Exchange),
 		Type:        string(message.Type),
-		AppID:       string(b.routes.Service),
+		AppID:       string(service),
 		ContentType: wire.ContentType,
 		Timestamp:   time.Now(),
 		Headers:     wire.Headers{wire.HeaderProtoType: string(message.Type)},

@@ -27,7 +27,7 @@ func (s *shift) handle(ctx context.Context, j *job) {
 		defer j.turn.leave()
 	}
 	if j.turn == nil || j.turn.wait(s.intake.Done()) {
-		verdict = s.decide(ctx, j)
+		verdict = s.process(ctx, j)
 	}
 	if verdict.code != "" {
 		failSpan(span, verdict.code)
@@ -35,8 +35,8 @@ func (s *shift) handle(ctx context.Context, j *job) {
 	s.settle(ctx, j, verdict)
 }
 
-// decide says what becomes of a message. It settles nothing.
-func (s *shift) decide(ctx context.Context, j *job) verdict {
+// process does all that comes before settling, and says how that is to go.
+func (s *shift) process(ctx context.Context, j *job) verdict {
 	switch {
 	case s.Reply && j.ReplyTo != "":
 		return s.answer(ctx, j)
@@ -52,7 +52,7 @@ func (s *shift) decide(ctx context.Context, j *job) verdict {
 	if refusal, wanted := applyFilter(s.Filter, j.in); !wanted {
 		return refusal
 	}
-	return s.once(ctx, j, s.deliver)
+	return s.deliverOnce(ctx, j)
 }
 
 func applyFilter(f *filter.Filter, in *opened) (refusal verdict, wanted bool) {
@@ -62,7 +62,7 @@ func applyFilter(f *filter.Filter, in *opened) (refusal verdict, wanted bool) {
 	_, routingKey := in.Origin()
 	wanted, ok := f.Evaluate(filter.Input{Message: string(in.message.Name), RoutingKey: routingKey, Header: webhookHeader(in), Body: in.Body})
 	if !ok {
-		return deadLetter(wire.HandlerException, "FILTER"), false
+		return filterFailed, false
 	}
 	return skip(status.Filtered), wanted
 }
@@ -71,17 +71,9 @@ func applyFilter(f *filter.Filter, in *opened) (refusal verdict, wanted bool) {
 // the gateway itself stands in the way, the message goes back at no cost.
 func (s *shift) deliver(ctx context.Context, j *job) verdict {
 	for backoff.Sleep(s.intake.Done(), time.Until(j.notBefore)) && s.gate.enter(s.intake) {
-		began, target := time.Now(), s.reader.Load().sub.Forward
-		response := s.call(ctx, j, webhook.Request{Keep: forwardLimit(target)})
-		if response.Failure != "" && ctx.Err() != nil {
-			s.gate.leave()
-			break
-		}
-		decision := s.Policy.Decide(response.Outcome, j.attempts+1, rand.Float64())
-		excused := s.gate.weigh(s.evidence(j, began, response.Outcome, decision), time.Now())
-		s.gate.leave()
-		if excused {
-			s.noteFailure(response.Code())
+		target := s.reader.Load().sub.Forward
+		response, decision, counts := s.attempt(ctx, j, forwardLimit(target))
+		if !counts {
 			continue
 		}
 		j.attempts++
@@ -96,6 +88,22 @@ func (s *shift) deliver(ctx context.Context, j *job) verdict {
 		}
 	}
 	return handBack
+}
+
+// attempt makes a call for which the gate has been entered. One that the gateway
+// cut short, or that an outage excuses, does not count.
+func (s *shift) attempt(ctx context.Context, j *job, keep config.Size) (response webhook.Response, decision policies.Decision, counts bool) {
+	defer s.gate.leave()
+	began := time.Now()
+	if response = s.call(ctx, j, webhook.Request{Keep: keep}); response.Failure != "" && ctx.Err() != nil {
+		return response, decision, false
+	}
+	decision = s.Policy.Decide(response.Outcome, j.attempts+1, rand.Float64())
+	excused := s.gate.weigh(s.evidence(j, began, response.Outcome, decision), time.Now())
+	if excused {
+		s.noteFailure(response.Code())
+	}
+	return response, decision, !excused
 }
 
 // call fills the message into the request, and makes it.

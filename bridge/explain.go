@@ -5,37 +5,17 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/topology"
 )
 
-// Explanation is where an event would go.
-type Explanation struct {
-	Message       string  `json:"message"`
-	Encryption    string  `json:"encryption"`
-	Exchange      string  `json:"exchange"` // "" is the default one
-	RoutingKey    string  `json:"routing_key"`
-	Mandatory     bool    `json:"mandatory"`
-	Subscriptions []Taker `json:"subscriptions"`
-}
-
-// Taker is what one subscription that lists the message would do with the event.
-type Taker struct {
-	Name  string `json:"name"`
-	Queue string `json:"queue"`
-	// Verdict is "delivers", "not bound", "filters out", "filter fails" or, without an event, "depends on the event".
-	Verdict string   `json:"verdict"`
-	Policy  string   `json:"policy"`
-	Retry   string   `json:"retry"`
-	Waits   []string `json:"waits"` // the longest before each retry
-}
-
 // Explain is a dry run of a post with one event, or with none. Its error is the
 // one that a publisher would get.
-func Explain(routes *config.Routes, post Post) (Explanation, error) {
+func Explain(routes *config.Routes, post Post) (status.Explanation, error) {
 	message := post.Message
-	e := Explanation{
+	e := status.Explanation{
 		Message: string(message.Name), Encryption: string(message.Encryption), Exchange: string(message.Exchange),
-		RoutingKey: message.RoutingKey.String(), Mandatory: message.Mandatory, Subscriptions: []Taker{},
+		RoutingKey: message.RoutingKey.String(), Mandatory: message.Mandatory, Subscriptions: []status.Taker{},
 	}
 	var event *draft
 	if len(post.Events) > 0 {
@@ -43,7 +23,7 @@ func Explain(routes *config.Routes, post Post) (Explanation, error) {
 			post.Described = new(source.Provider.Provider().Describe(post.Header, post.Events[0].Body))
 		}
 		var err error
-		if event, err = (&Bridge{routes: routes}).compose(post, post.Events[0]); err != nil {
+		if event, err = compose(routes.Service, post, post.Events[0]); err != nil {
 			return e, err
 		}
 		e.RoutingKey = event.RoutingKey
@@ -52,7 +32,10 @@ func Explain(routes *config.Routes, post Post) (Explanation, error) {
 		if !slices.Contains(sub.Messages, message) {
 			continue
 		}
-		taker := Taker{string(name), sub.Topology.Queue, foresee(&reader{routes, sub}, message, event), string(sub.PolicyName), string(sub.Policy.Retry), []string{}}
+		taker := status.Taker{
+			Name: string(name), Queue: sub.Topology.Queue, Verdict: foresee(&reader{routes, sub}, message, event),
+			Policy: string(sub.PolicyName), Retry: string(sub.Policy.Retry), Waits: []string{},
+		}
 		for _, wait := range sub.Policy.Waits() {
 			taker.Waits = append(taker.Waits, shortDuration(wait))
 		}

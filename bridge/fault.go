@@ -28,7 +28,7 @@ func (s *shift) announce(ctx context.Context, j *job, v verdict) {
 	if in.message.Keyring == nil && len(in.Body) < maxFaultPayload && payload.Valid(in.Body) {
 		fault.Message = in.Body
 	}
-	out := s.bridge.blank(kind, fault.Encode())
+	out := blank(s.bridge.routes.Service, kind, fault.Encode())
 	out.ID, out.RoutingKey, out.ContentType = newID(), kind.RoutingKey.Binding(), jsonType
 	if queue := in.envelope.FaultQueue(); queue != "" {
 		out.Exchange, out.RoutingKey = "", queue

@@ -33,9 +33,9 @@ func (s *shift) forward(ctx context.Context, j *job, target *config.Message, res
 		Header:  forwardHeader(ctx, j.in, target, response.Header),
 		id:      derivedID("forward:", string(j.in.message.Name), j.in.ID, string(s.Name), string(target.Name)),
 	}
-	d, err := s.bridge.compose(post, payload.Item{Body: response.Body})
-	if refusal, ok := errors.AsType[*problem.Error](err); ok {
-		return s.cannotForward(j, refusal)
+	d, err := compose(s.bridge.routes.Service, post, payload.Item{Body: response.Body})
+	if err != nil {
+		return s.cannotForward(j, err)
 	}
 	span := s.bridge.startPublish(ctx, post.Header, &d.Message)
 	err = s.place(ctx, &d.Message, func(verdict error) bool {
@@ -55,9 +55,13 @@ func (s *shift) forward(ctx context.Context, j *job, target *config.Message, res
 }
 
 // cannotForward logs only the code, since a detail may name parts of the response.
-func (s *shift) cannotForward(j *job, why *problem.Error) verdict {
-	s.log.Warn("cannot forward the webhook's response", "id", j.ID, "to", s.ForwardName, "code", why.Code)
-	return deadLetter(wire.HandlerException, "FORWARD")
+func (s *shift) cannotForward(j *job, err error) verdict {
+	code := problem.Internal
+	if why, ok := errors.AsType[*problem.Error](err); ok {
+		code = why.Code
+	}
+	s.log.Warn("cannot forward the webhook's response", "id", j.ID, "to", s.ForwardName, "code", code)
+	return forwardFailed
 }
 
 // forwardHeader is the request that would have published the response: its own

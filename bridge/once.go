@@ -11,11 +11,11 @@ import (
 	"github.com/hopgate/hopgate/policies"
 )
 
-// once delivers a message unless its webhook has taken it before, and marks it
+// deliverOnce delivers a message unless its webhook has taken it before, and marks it
 // before it is acknowledged. A second copy waits for the outcome of the first.
-func (s *shift) once(ctx context.Context, j *job, deliver func(context.Context, *job) verdict) verdict {
+func (s *shift) deliverOnce(ctx context.Context, j *job) verdict {
 	if !s.Idempotency {
-		return deliver(ctx, j)
+		return s.deliver(ctx, j)
 	}
 	in, scope := j.in, s.Topology.Queue
 	if s.Topology.Broadcast {
@@ -32,10 +32,10 @@ func (s *shift) once(ctx context.Context, j *job, deliver func(context.Context, 
 	if mark, err := s.bridge.store.Get(ctx, key); err == nil && !replayed && isCopy(mark, in.Timestamp, s.bridge.routes.Dedup.Window) {
 		return skip(status.Duplicate)
 	}
-	v := deliver(ctx, j)
+	v := s.deliver(ctx, j)
 	mark := dedup.Entry{Key: key, Value: strconv.FormatInt(in.Timestamp.Unix(), 10)}
 	if v.Action == policies.Ack && s.bridge.store.Put(context.WithoutCancel(ctx), mark) != nil {
-		return deadLetter(wire.HandlerException, "DEDUP_MARK")
+		return markFailed
 	}
 	return v
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/outbox"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -167,16 +168,13 @@ func (r *relay) publish(ctx context.Context, l *line, entries []outbox.Entry) (d
 	blamed := l.weigh(entries, verdicts, time.Now())
 	for i, verdict := range verdicts {
 		e, unroutable := entries[i], errors.Is(verdict, ErrUnroutable)
-		bound := unroutable && message != nil && message.IsBound(e.Exchange, e.RoutingKey)
-		if bound {
-			b.broker.Repair()
-		}
+		unbound := b.repairIfUnbound(message, e.Message, verdict)
 		switch {
 		case verdict == nil:
 			done = append(done, e)
-		case unroutable && !bound && message != nil && message.MayGoUnrouted:
+		case unroutable && !unbound && message != nil && message.MayGoUnrouted:
 			done = append(done, e)
-			b.note(message, Receipt{ID: e.ID, Fate: Unrouted}, verdict)
+			b.note(message, Receipt{ID: e.ID, Fate: status.Unrouted}, verdict)
 		case l.shelf == outbox.Waiting && (unroutable || blamed || errors.Is(verdict, ErrRejected)):
 			toPark = append(toPark, e)
 			b.log.Warn("parked a message of the outbox; it will be tried again", "message", l.message, "id", e.ID, "error", verdict)

@@ -34,9 +34,14 @@ func fingerprint(key string, post Post, routingKey string, body []byte) string {
 }
 
 // claimed stands in the store for a fate, until the broker has confirmed.
-const claimed Fate = "claimed"
+const claimed status.Count = "claimed"
 
-func (b *Bridge) entry(d *draft, fate Fate) dedup.Entry {
+// isKept reports whether a repeat of an event with this fate needs no publishing.
+func isKept(fate status.Count) bool {
+	return fate == status.Routed || fate == status.Unrouted || fate == status.Spooled
+}
+
+func (b *Bridge) entry(d *draft, fate status.Count) dedup.Entry {
 	return dedup.Entry{Key: b.storeKey("published", d.ID), Value: string(fate) + " " + d.key.fingerprint}
 }
 
@@ -44,51 +49,60 @@ func (b *Bridge) storeKey(parts ...string) string {
 	return "hopgate:" + string(b.routes.Service) + ":" + strings.Join(parts, ":")
 }
 
-// unlessRepeated dispatches the drafts that have not been confirmed before, and
-// gives the others their earlier receipts. If the store fails, all are dispatched.
+// claim is a post's hold on its ids, from before its publish until the store knows the outcome.
+type claim struct {
+	bridge *Bridge
+	fresh  []*draft // those that have not been confirmed before
+	turn   *turn    // nil where repeats are not looked for
+	stored bool     // the store took the claim
+}
+
+// claim gives repeats their earlier receipts. If the store fails, all count as fresh.
 //
 // A key is claimed before its first publish. Otherwise two bodies could go out
 // under one id, and a subscription would drop the second as a duplicate.
-func (b *Bridge) unlessRepeated(ctx context.Context, post Post, drafts []*draft, dispatch func(context.Context, Post, []*draft)) error {
+func (b *Bridge) claim(ctx context.Context, post Post, drafts []*draft) (c claim, err error) {
+	c = claim{bridge: b, fresh: drafts}
 	if b.store == nil || !drafts[0].key.stable || !post.Message.Confirm {
-		dispatch(ctx, post, drafts)
-		return nil
+		return c, nil
 	}
-	turn := b.publishing.join(drafts[0].ID) // a repeat that overlaps the first post waits for its outcome
-	defer turn.leave()
-	turn.wait(ctx.Done())
+	c.turn = b.publishing.join(drafts[0].ID) // a repeat that overlaps the first post waits for its outcome
+	c.turn.wait(ctx.Done())
 
-	claims := make([]dedup.Entry, len(drafts))
+	entries := make([]dedup.Entry, len(drafts))
 	for i, d := range drafts {
-		claims[i] = b.entry(d, claimed)
+		entries[i] = b.entry(d, claimed)
 	}
-	patience, cancel := context.WithTimeout(ctx, post.Message.Timeout/2) // a store that hangs leaves time to publish
-	held, err := b.store.Claim(patience, claims...)
-	cancel()
-	if err != nil {
-		dispatch(ctx, post, drafts)
-		return nil // the store logs its own failures
+	ctx, cancel := context.WithTimeout(ctx, post.Message.Timeout/2) // a store that hangs leaves time to publish
+	defer cancel()
+	held, err := b.store.Claim(ctx, entries...)
+	if c.stored = err == nil; !c.stored {
+		return c, nil // the store logs its own failures
 	}
-	fresh, err := answerRepeats(drafts, held)
-	if err != nil {
-		b.of(post.Message).tally.Add(status.Invalid)
-		return err
+	tally := b.of(post.Message).tally
+	if c.fresh, err = answerRepeats(drafts, held); err != nil {
+		tally.Add(status.Invalid)
+		return c, err
 	}
-	if b.of(post.Message).tally[status.Repeated].Add(int64(len(drafts) - len(fresh))); len(fresh) == 0 {
-		return nil
-	}
-	dispatch(ctx, post, fresh)
+	tally[status.Repeated].Add(int64(len(drafts) - len(c.fresh)))
+	return c, nil
+}
 
+// release tells the store what has been confirmed, and lets the next post of these ids go on.
+func (c claim) release(ctx context.Context) {
+	if c.turn == nil {
+		return
+	}
+	defer c.turn.leave()
 	var confirmed []dedup.Entry
-	for _, d := range fresh {
-		if d.receipt.Fate.isKept() {
-			confirmed = append(confirmed, b.entry(d, d.receipt.Fate))
+	for _, d := range c.fresh {
+		if c.stored && isKept(d.receipt.Fate) {
+			confirmed = append(confirmed, c.bridge.entry(d, d.receipt.Fate))
 		}
 	}
 	if confirmed != nil {
-		_ = b.store.Put(context.WithoutCancel(ctx), confirmed...) // at worst, a repeat is published again
+		_ = c.bridge.store.Put(context.WithoutCancel(ctx), confirmed...) // at worst, a repeat is published again
 	}
-	return nil
 }
 
 // answerRepeats goes by what the store held for each draft, and returns those still to publish.
@@ -98,8 +112,8 @@ func answerRepeats(drafts []*draft, held []string) (fresh []*draft, err error) {
 		switch {
 		case earlier != "" && d.key.fingerprint != "" && earlier != d.key.fingerprint:
 			return nil, locate(problem.New(problem.KeyReused, "this Idempotency-Key has been used with another body, routing key or listed header; give each event a key of its own"), d.place)
-		case Fate(fate).isKept():
-			d.receipt = Receipt{ID: d.ID, Fate: Fate(fate)}
+		case isKept(status.Count(fate)):
+			d.receipt = Receipt{ID: d.ID, Fate: status.Count(fate)}
 		default:
 			fresh = append(fresh, d)
 		}

@@ -61,7 +61,7 @@ func (b *Bridge) await(ctx context.Context, message *config.Message, request *wi
 	case errors.Is(err, ErrReplyLost):
 		return Reply{}, problem.New(problem.OutcomeUnknown, "%v, so the request may have been handled", ErrReplyLost).About(request.ID)
 	case err != nil:
-		return Reply{}, explain(message, request.ID, err)
+		return Reply{}, problemOf(message, request.ID, err)
 	}
 	return readReply(message, &reply)
 }

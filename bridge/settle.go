@@ -12,40 +12,6 @@ import (
 	"github.com/hopgate/hopgate/policies"
 )
 
-// verdict is what becomes of a delivery, and why.
-type verdict struct {
-	policies.Decision
-	cause   wire.Cause   // of a dead letter
-	code    string       // of any failure
-	skipped status.Count // why a message is acknowledged though no webhook took it
-}
-
-var (
-	delivered = verdict{Decision: policies.Decision{Action: policies.Ack}}
-	// handBack ends the shift, if it has not ended, and so returns the delivery to its queue.
-	handBack = verdict{}
-)
-
-func deadLetter(cause wire.Cause, code string) verdict {
-	return verdict{Decision: policies.Decision{Action: policies.DeadLetter}, cause: cause, code: code}
-}
-
-func skip(why status.Count) verdict { return verdict{Decision: delivered.Decision, skipped: why} }
-
-// conclude gives its reason to a policy's decision on a failure.
-func conclude(decision policies.Decision, outcome policies.Outcome) verdict {
-	switch {
-	case decision.Action == policies.Retry:
-		return verdict{Decision: decision, code: outcome.Code()}
-	case decision.Exhausted:
-		return deadLetter(wire.RetriesExhausted, outcome.Code())
-	case outcome.Failure != "":
-		return deadLetter(wire.HandlerException, outcome.Code())
-	default:
-		return deadLetter(wire.HandlerResultFailure, outcome.Code())
-	}
-}
-
 // settle is the only place that acknowledges a delivery: once its webhook has
 // taken it, or once a queue holds a confirmed copy. It never nacks, because a
 // broker drops what it cannot dead-letter.

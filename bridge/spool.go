@@ -26,13 +26,12 @@ func (b *Bridge) sendOrSpool(ctx context.Context, message *config.Message, batch
 	} else {
 		verdicts = b.attemptOf(message)(ctx, batch...)
 	}
+	var places []int
 	var spooled []*wire.Message
 	for i, verdict := range verdicts {
-		if errors.Is(verdict, ErrUnroutable) && isForOutbox(message, batch[i], verdict) {
-			b.broker.Repair()
-		}
-		if isForOutbox(message, batch[i], verdict) {
-			spooled = append(spooled, batch[i])
+		// Waiting mends a return only where a binding has gone missing.
+		if b.repairIfUnbound(message, batch[i], verdict) || verdict != nil && !errors.Is(verdict, ErrUnroutable) {
+			places, spooled = append(places, i), append(spooled, batch[i])
 		}
 	}
 	if spooled == nil {
@@ -47,16 +46,11 @@ func (b *Bridge) sendOrSpool(ctx context.Context, message *config.Message, batch
 	case !errors.Is(outcome, outbox.ErrFull):
 		outcome = fmt.Errorf("%w: %w", errOutboxBroken, outcome)
 	}
-	for i, verdict := range verdicts {
-		mayHaveArrived := errors.Is(verdict, ErrUnconfirmed) || errors.Is(verdict, ErrRejected)
-		if isForOutbox(message, batch[i], verdict) && (errors.Is(outcome, errSpooled) || !mayHaveArrived) {
+	for _, i := range places {
+		mayHaveArrived := errors.Is(verdicts[i], ErrUnconfirmed) || errors.Is(verdicts[i], ErrRejected)
+		if errors.Is(outcome, errSpooled) || !mayHaveArrived {
 			verdicts[i] = outcome
 		}
 	}
 	return verdicts
-}
-
-// isForOutbox leaves out a return that waiting would not mend.
-func isForOutbox(message *config.Message, m *wire.Message, verdict error) bool {
-	return verdict != nil && (!errors.Is(verdict, ErrUnroutable) || message.IsBound(m.Exchange, m.RoutingKey))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/payload"
 	"github.com/hopgate/hopgate/internal/problem"
 )
 
@@ -70,9 +71,16 @@ func (s *share) readAll(from io.Reader, limit int) ([]byte, error) {
 		case len(body) < cap(body):
 			continue
 		}
-		if room = min(8*room, limit); !s.resize(room) {
+		if room = min(4*room, limit); !s.resize(room) {
 			return nil, errOverBudget
 		}
 		body = append(make([]byte, 0, room+1), body...)
 	}
+}
+func (s *share) readEvent(w http.ResponseWriter, r *http.Request, message *config.Message) ([]payload.Item, error) {
+	body, err := s.readBody(w, r, message.MaxSize)
+	if errors.Is(err, errTooLarge) {
+		return nil, problem.OverMaxSize(message.MaxSize)
+	}
+	return []payload.Item{{Body: body}}, err
 }

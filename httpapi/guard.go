@@ -8,6 +8,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/go-chi/chi/v5"
+
+	"github.com/hopgate/hopgate/bridge"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/problem"
 )
@@ -89,4 +92,37 @@ func (g *guard) charge(client config.Name, messages int) {
 	for limiter := g.limiters[client]; limiter != nil && messages > 0; messages -= limiter.Burst() {
 		limiter.ReserveN(time.Now(), min(messages, limiter.Burst()))
 	}
+}
+
+// admit returns a post, still without events, that the caller may make. A
+// stranger does not learn which messages exist.
+func (g *guard) admit(r *http.Request, route string) (bridge.Post, error) {
+	client, err := g.authenticate(r)
+	if err != nil {
+		return bridge.Post{}, err
+	}
+	post := bridge.Post{Header: r.Header}
+	if post.Message, err = findMessage(g.routes, r); err != nil {
+		return post, err
+	}
+	switch name := post.Message.Name; {
+	case post.Message.Route() != route:
+		return post, problem.New(problem.UnknownMessage, "this message is not at this route; POST it to /%s/%s", post.Message.Route(), name)
+	case post.Message.Source != nil:
+		return post, problem.New(problem.Forbidden, "%s takes only its provider's signed requests, one event at a time", name)
+	case client == nil:
+		return post, nil
+	case !client.Messages[name]:
+		return post, problem.New(problem.Forbidden, "client %s may not publish %s; add it to that client's publish list", client.Name, name)
+	}
+	post.Client = client.Name
+	return post, g.throttle(client.Name)
+}
+
+func findMessage(routes *config.Routes, r *http.Request) (*config.Message, error) {
+	name := config.Name(chi.URLParam(r, "message"))
+	if message := routes.Messages[name]; message != nil {
+		return message, nil
+	}
+	return nil, problem.New(problem.UnknownMessage, "there is no message %.200q; check the name, or add it under messages in the routes file", name)
 }

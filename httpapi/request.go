@@ -8,7 +8,7 @@ import (
 )
 
 func (a *API) request(w http.ResponseWriter, r *http.Request, memory *share) error {
-	post, err := a.admit(r, "request")
+	post, err := a.guard.Load().admit(r, "request")
 	if err != nil {
 		return err
 	}

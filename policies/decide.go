@@ -55,7 +55,7 @@ func (p *Policy) Waits() (waits []time.Duration) {
 	return waits
 }
 
-// Longest is how long one message's calls and waits can take, or at least a year.
+// Longest is how long one message's calls and waits can take. It stops counting at a year.
 func (p *Policy) Longest() time.Duration {
 	total := p.Timeout
 	for _, wait := range p.Waits() {

@@ -9,12 +9,8 @@ import (
 )
 
 func defaultPolicy(t *testing.T) *Policy {
-	text, err := Builtin.ReadFile("builtin/default.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
 	var policy Policy
-	if err := yaml.Unmarshal(text, &policy); err != nil {
+	if err := yaml.Unmarshal([]byte(Builtin()["default"]), &policy); err != nil {
 		t.Fatal(err)
 	}
 	return &policy

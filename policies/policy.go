@@ -13,11 +13,19 @@ import (
 	"time"
 )
 
-// Builtin holds the built-in policies as builtin/<name>.yaml, in the format of
-// a user's policy file.
-//
 //go:embed builtin/*.yaml
-var Builtin embed.FS
+var builtin embed.FS
+
+// Builtin returns the built-in policies by name, in the format of a user's policy file.
+func Builtin() map[string]string {
+	texts := map[string]string{}
+	files, _ := builtin.ReadDir("builtin") // embedded files cannot fail
+	for _, file := range files {
+		text, _ := builtin.ReadFile("builtin/" + file.Name())
+		texts[strings.TrimSuffix(file.Name(), ".yaml")] = string(text)
+	}
+	return texts
+}
 
 // Policy says how a subscription treats its webhook's answers.
 type Policy struct {

@@ -47,11 +47,11 @@ func onDeadLetters(cmd *cobra.Command, run func(deadletter.Queue, deadletter.Sel
 		if err != nil {
 			return err
 		}
-		broker, disconnect, err := dial(cmd.Context(), routes)
+		broker, err := dial(cmd.Context(), routes)
 		if err != nil {
 			return err
 		}
-		defer disconnect()
+		defer broker.Close()
 		return run(deadletter.Queue{Broker: broker, Routes: routes, Subscription: sub}, selection)
 	}
 	return cmd

@@ -14,6 +14,7 @@ import (
 	"github.com/hopgate/hopgate/bridge"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/payload"
+	"github.com/hopgate/hopgate/internal/status"
 )
 
 func explainCommand() *cobra.Command {
@@ -71,7 +72,7 @@ func readArgument(cmd *cobra.Command, argument string) ([]byte, error) {
 	return []byte(argument), nil
 }
 
-func printExplanation(out io.Writer, e bridge.Explanation) error {
+func printExplanation(out io.Writer, e status.Explanation) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Exchange\t%s\nRouting key\t%s\nEncryption\t%s\nMandatory\t%t\n\n", cmp.Or(e.Exchange, "(default)"), orDash(e.RoutingKey), e.Encryption, e.Mandatory)
 	if len(e.Subscriptions) == 0 {

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/hopgate/hopgate/amqp"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/telemetry"
 )
@@ -71,12 +68,4 @@ func completeNames[V any](file *routesFlags, entries func(*config.Routes) map[co
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
-}
-
-// dial connects a command to the routes' broker.
-func dial(ctx context.Context, routes *config.Routes) (*amqp.Broker, func(), error) {
-	if routes.Broker.InMemory() {
-		return nil, nil, errors.New("a broker in memory is reached only through its gateway's console and admin API")
-	}
-	return amqp.Dial(ctx, routes, telemetry.Logger(os.Stderr, slog.LevelWarn))
 }

@@ -97,11 +97,11 @@ func askReplica(ctx context.Context, admin *config.Admin) (report status.Report,
 
 func askBroker(ctx context.Context, routes *config.Routes) (status.Report, error) {
 	report := routes.BlankReport()
-	broker, disconnect, err := dial(ctx, routes)
+	broker, err := dial(ctx, routes)
 	if err != nil {
 		return report, err
 	}
-	defer disconnect()
+	defer broker.Close()
 	depths, err := broker.Depths(routes.Plan().Subscriptions)
 	report.Broker.Connected = true
 	for i, depth := range depths {

@@ -44,7 +44,7 @@ func exportCommand() *cobra.Command {
 }
 
 // onBroker gives a command a connection.
-func onBroker(cmd *cobra.Command, run func(*routesFlags, *amqp.Broker) error) *cobra.Command {
+func onBroker(cmd *cobra.Command, run func(*routesFlags, *amqp.Visit) error) *cobra.Command {
 	file := addRoutesFlags(cmd)
 	file.addBrokerFlag(cmd)
 	cmd.Args = cobra.NoArgs
@@ -53,11 +53,11 @@ func onBroker(cmd *cobra.Command, run func(*routesFlags, *amqp.Broker) error) *c
 		if err != nil {
 			return err
 		}
-		broker, disconnect, err := dial(cmd.Context(), routes)
+		broker, err := dial(cmd.Context(), routes)
 		if err != nil {
 			return err
 		}
-		defer disconnect()
+		defer broker.Close()
 		return run(file, broker)
 	}
 	return cmd
@@ -66,7 +66,7 @@ func onBroker(cmd *cobra.Command, run func(*routesFlags, *amqp.Broker) error) *c
 func applyCommand(name string, mode config.TopologyMode, short, success string) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Example: "  gateway topology " + name + ` --broker "$ADMIN_AMQP_URL"`}
 	asJSON := addJSONFlag(cmd)
-	return onBroker(cmd, func(_ *routesFlags, broker *amqp.Broker) error {
+	return onBroker(cmd, func(_ *routesFlags, broker *amqp.Visit) error {
 		err := broker.Apply(mode)
 		if *asJSON {
 			return errors.Join(err, printJSON(cmd, map[string]any{"ok": err == nil, "faults": errorLines(err)}))
@@ -88,7 +88,7 @@ A queue with messages or consumers is unbound, but kept. Run it once no replica 
 	}
 	asJSON, dryRun := addJSONFlag(cmd), cmd.Flags().Bool("dry-run", false, "only say what would be done")
 	from := cmd.Flags().String("from", "", "the older routes `file`")
-	return onBroker(cmd, func(file *routesFlags, broker *amqp.Broker) error {
+	return onBroker(cmd, func(file *routesFlags, broker *amqp.Visit) error {
 		if *from == "" {
 			return usageError("--from must name the older routes file")
 		}

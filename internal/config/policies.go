@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"path"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -54,10 +53,8 @@ func (l *loader) layPolicy(policy policies.Policy, layers ...*node) *policies.Po
 
 func (l *loader) builtinPolicies() map[Name]*node {
 	builtin := map[Name]*node{}
-	files, _ := fs.Glob(policies.Builtin, "builtin/*.yaml") // embedded files cannot fail
-	for _, file := range files {
-		text, _ := policies.Builtin.ReadFile(file)
-		builtin[Name(strings.TrimSuffix(path.Base(file), ".yaml"))] = l.parse(file, string(text))
+	for name, text := range policies.Builtin() {
+		builtin[Name(name)] = l.parse("builtin/"+name+".yaml", text)
 	}
 	return builtin
 }

@@ -23,7 +23,7 @@ type secret[T any] struct{ value T }
 func (secret[T]) String() string   { return "[secret]" }
 func (secret[T]) GoString() string { return "[secret]" }
 
-// Reveal returns the value, for the one place that uses it.
+// Reveal returns the value. Call it only to use that, never to print it.
 func (s secret[T]) Reveal() T { return s.value }
 
 // Token is a bearer token.

@@ -102,3 +102,19 @@ func (r *Routes) AddClient(name Name, token string) {
 	}
 	r.Clients[name] = client
 }
+func (l *loader) resolveOutbox(routes *Routes) {
+	if box := &routes.Outbox; box.Path != "" {
+		box.Path = l.path(box.Path)
+	} else if box.has("max_size") {
+		l.fault(box.at(), `outbox needs "path"`)
+	}
+	for _, message := range routes.Messages {
+		switch at := message.at("outbox"); {
+		case !message.Outbox:
+		case !routes.Outbox.has("path") && !routes.Outbox.has("max_size"):
+			l.fault(at, "this needs a file, on a disk that lasts; add outbox: {path: outbox.db} at the top level")
+		case !message.Confirm || message.Reply != nil:
+			l.fault(at, "an outbox cannot go with confirm: false or with reply")
+		}
+	}
+}

@@ -35,20 +35,27 @@ func (l *loader) resolveSubscriptions(routes *Routes, known map[Name]*policies.P
 		l.resolveResponse(routes, sub)
 		l.checkOrderKey(sub)
 		l.checkBindings(sub, byExchange)
+	}
+	routes.deriveRouting()
+	l.checkQueueNames(routes)
+	l.checkCycles(routes)
+}
+
+// deriveRouting tells each message what its subscriptions mean for its publishes.
+func (r *Routes) deriveRouting() {
+	for _, sub := range r.Subscriptions {
 		for _, message := range sub.Messages {
 			if message.Subscribers++; !sub.Topology.Broadcast {
 				message.bindings = append(message.bindings, sub.Topology.Bindings...)
 			}
 		}
 	}
-	for _, message := range routes.Messages {
+	for _, message := range r.Messages {
 		if !message.has("mandatory") && message.AlwaysBound && message.Confirm {
 			message.Mandatory = true
 		}
 		message.MayGoUnrouted = !message.Mandatory && (message.Subscribers > 0 || message.has("mandatory"))
 	}
-	l.checkQueueNames(routes)
-	l.checkCycles(routes)
 }
 
 // resolveListed finds the subscription's messages. A glob passes over those that

@@ -38,7 +38,7 @@ func describe(m *wire.Message) Letter {
 	failure, types := m.Failure(), m.Types()
 	reason, diedAt := m.LastDeath()
 	letter := Letter{
-		ID: cmp.Or(m.ID, m.Headers.Get(wire.HeaderMessageID)), Type: cmp.Or(types[0], types[1]), Size: len(m.Body),
+		ID: m.GivenID(), Type: cmp.Or(types[0], types[1]), Size: len(m.Body),
 		Cause: string(failure.Cause), Code: failure.Code, Attempts: max(failure.Attempts, m.Attempts()), TraceID: failure.TraceID,
 		KeyID: m.Headers.Get(wire.HeaderKID), CorrelationID: m.BusinessCorrelationID(), PublishedAt: m.Timestamp.UTC(),
 	}

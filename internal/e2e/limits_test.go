@@ -90,7 +90,7 @@ func TestLargeBodiesShareABudget(t *testing.T) {
 		stalled = append(stalled, conn)
 	}
 	post().refused(503, "overloaded", "128 MiB")
-	equal(t, "the status of a small body meanwhile", g.post("order.created", "{}").status, http.StatusAccepted)
+	equal(t, "the status of a small body meanwhile", g.post("blob", string(blob[:64<<10])).status, http.StatusAccepted)
 
 	stalled[0].Close()
 	eventually(t, "its share is given back", func() bool { return post().status == http.StatusAccepted })

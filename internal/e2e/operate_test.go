@@ -255,9 +255,9 @@ func TestPruneSparesAQueueThatSomeoneIsReading(t *testing.T) {
 	w.inject("billing.dlx", "", amqp091.Publishing{})
 	routes, err := config.Load(old, config.Options{Environ: w.environ()})
 	check(t, err)
-	broker, disconnect, err := amqp.Dial(t.Context(), routes, slog.New(slog.DiscardHandler))
+	broker, err := amqp.Dial(t.Context(), routes, slog.New(slog.DiscardHandler))
 	check(t, err)
-	defer disconnect()
+	defer broker.Close()
 	queue := deadletter.Queue{Broker: broker, Routes: routes, Subscription: routes.Subscriptions["billing"]}
 	check(t, queue.List(t.Context(), deadletter.Selection{}, func(deadletter.Letter) error {
 		w.run(0, current, "topology", "prune", "--from", old)

@@ -125,7 +125,7 @@ func put(tx *bbolt.Tx, shelf Shelf, name string, records ...[]byte) error {
 
 func key(sequence uint64) []byte { return binary.BigEndian.AppendUint64(nil, sequence) }
 
-// Waiting counts the messages of this name that are.
+// Waiting counts the messages of this name that are not parked.
 func (o *Outbox) Waiting(name string) int {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 // MaxItems is the most messages in one batch.
 const MaxItems = 1000
 
-// Item is one message of a batch. It is valid JSON.
+// Item is one event. That of a batch is known to be valid JSON.
 type Item struct {
 	Body []byte
 	Place

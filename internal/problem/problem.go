@@ -31,7 +31,7 @@ const (
 	RateLimited         Code = "rate_limited"
 )
 
-// The request is sound, but the message was not published, or not to every queue.
+// The request is sound, but the message was not published.
 const (
 	BrokerUnavailable Code = "broker_unavailable"
 	BrokerBlocked     Code = "broker_blocked"

@@ -28,8 +28,8 @@ type Provider struct {
 	key func(secret string) ([]byte, error)
 	// signature reads a request's claim.
 	signature func(http.Header) signature
-	// describe reads an event whose signature is good.
-	describe func(Request) Event
+	// describe reads what a request says of its event.
+	describe func(request) Event
 }
 
 type signature struct {
@@ -71,9 +71,9 @@ type Event struct {
 
 // Why a request is refused.
 var (
-	ErrUnsigned = errors.New("the request has no signature; set the same secret at the provider")
-	ErrMismatch = errors.New("the signature does not match; the secret differs, or something on the way altered the body")
-	ErrStale    = errors.New("the signed timestamp is over 5 minutes off; the request is a replay, or a clock is wrong")
+	errUnsigned = errors.New("the request has no signature; set the same secret at the provider")
+	errMismatch = errors.New("the signature does not match; the secret differs, or something on the way altered the body")
+	errStale    = errors.New("the signed timestamp is over 5 minutes off; the request is a replay, or a clock is wrong")
 )
 
 const tolerance = 5 * time.Minute
@@ -82,15 +82,15 @@ const tolerance = 5 * time.Minute
 func (p *Provider) Read(header http.Header, body []byte, keys [][]byte, now time.Time) (Event, error) {
 	claim := p.signature(header)
 	if len(claim.macs) == 0 {
-		return Event{}, ErrUnsigned
+		return Event{}, errUnsigned
 	}
 	if !slices.ContainsFunc(keys, func(key []byte) bool { return claim.madeWith(key, body) }) {
-		return Event{}, ErrMismatch
+		return Event{}, errMismatch
 	}
 	if claim.timestamp != nil {
 		seconds, err := strconv.ParseInt(*claim.timestamp, 10, 64)
 		if err != nil || now.Sub(time.Unix(seconds, 0)).Abs() > tolerance {
-			return Event{}, ErrStale
+			return Event{}, errStale
 		}
 	}
 	return p.Describe(header, body), nil
@@ -98,9 +98,9 @@ func (p *Provider) Read(header http.Header, body []byte, keys [][]byte, now time
 
 // Describe reads a request without checking it, as a dry run does.
 func (p *Provider) Describe(header http.Header, body []byte) Event {
-	request := parse(header, body)
-	event := p.describe(request)
-	event.JSON, event.Type = request.json, cmp.Or(event.Type, "unknown")
+	r := parse(header, body)
+	event := p.describe(r)
+	event.JSON, event.Type = r.json, cmp.Or(event.Type, "unknown")
 	return event
 }
 
@@ -112,21 +112,21 @@ func (s signature) madeWith(key, body []byte) bool {
 	return slices.ContainsFunc(s.macs, func(claimed []byte) bool { return hmac.Equal(claimed, sum) })
 }
 
-// Request is a verified request, as JSON or as a form.
-type Request struct {
+// request is a provider's, as JSON or as a form.
+type request struct {
 	header http.Header
 	form   url.Values // nil for JSON
 	json   []byte
 }
 
 // parse goes by the body, since nobody signs Content-Type.
-func parse(header http.Header, body []byte) Request {
+func parse(header http.Header, body []byte) request {
 	if text := bytes.TrimSpace(body); len(text) == 0 || bytes.ContainsAny(text[:1], `{["<`) {
-		return Request{header: header, json: body}
+		return request{header: header, json: body}
 	}
 	form, _ := url.ParseQuery(string(body)) // what can be read stands
-	return Request{header, form, []byte(form.Get("payload"))}
+	return request{header, form, []byte(form.Get("payload"))}
 }
 
 // field returns a string in the JSON, or "".
-func (r Request) field(path string) string { return gjson.GetBytes(r.json, path).Str }
+func (r request) field(path string) string { return gjson.GetBytes(r.json, path).Str }

@@ -57,12 +57,12 @@ func TestVectors(t *testing.T) {
 					t.Errorf("got %v, want %v", err, want)
 				}
 			}
-			refused(ErrUnsigned, http.Header{}, v.body, keys, now)
-			refused(ErrMismatch, v.header, v.body+" ", keys, now)
-			refused(ErrMismatch, v.header, v.body, keys[:1], now)
+			refused(errUnsigned, http.Header{}, v.body, keys, now)
+			refused(errMismatch, v.header, v.body+" ", keys, now)
+			refused(errMismatch, v.header, v.body, keys[:1], now)
 			if v.at != 0 {
-				refused(ErrStale, v.header, v.body, keys, now.Add(301*time.Second))
-				refused(ErrStale, v.header, v.body, keys, now.Add(-301*time.Second))
+				refused(errStale, v.header, v.body, keys, now.Add(301*time.Second))
+				refused(errStale, v.header, v.body, keys, now.Add(-301*time.Second))
 			}
 		})
 	}

@@ -22,7 +22,7 @@ var providers = map[string]*Provider{
 		signature: func(h http.Header) signature {
 			return signature{macs: decodeEach(hex.DecodeString, values(h.Get("X-Hub-Signature-256"), ",", "sha256="))}
 		},
-		describe: func(r Request) Event {
+		describe: func(r request) Event {
 			return Event{ID: r.header.Get("X-GitHub-Delivery"), Type: strings.Trim(r.header.Get("X-GitHub-Event")+"."+r.field("action"), ".")}
 		},
 	},
@@ -33,7 +33,7 @@ var providers = map[string]*Provider{
 			timestamp := cmp.Or(values(header, ",", "t=")...)
 			return signature{decodeEach(hex.DecodeString, values(header, ",", "v1=")), timestamp + ".", &timestamp}
 		},
-		describe: func(r Request) Event { return Event{ID: r.field("id"), Type: r.field("type")} },
+		describe: func(r request) Event { return Event{ID: r.field("id"), Type: r.field("type")} },
 	},
 	"shopify": {
 		Timeout: 3 * time.Second,
@@ -41,7 +41,7 @@ var providers = map[string]*Provider{
 		signature: func(h http.Header) signature {
 			return signature{macs: decodeEach(base64.StdEncoding.DecodeString, h.Values("X-Shopify-Hmac-Sha256"))}
 		},
-		describe: func(r Request) Event {
+		describe: func(r request) Event {
 			return Event{ID: r.header.Get("X-Shopify-Webhook-Id"), Type: strings.ReplaceAll(r.header.Get("X-Shopify-Topic"), "/", ".")}
 		},
 	},
@@ -62,13 +62,13 @@ var providers = map[string]*Provider{
 			macs := decodeEach(base64.StdEncoding.DecodeString, values(h.Get(standard.HeaderSignature), " ", "v1,"))
 			return signature{macs, h.Get(standard.HeaderID) + "." + timestamp + ".", &timestamp}
 		},
-		describe: func(r Request) Event {
+		describe: func(r request) Event {
 			return Event{ID: r.header.Get(standard.HeaderID), Type: cmp.Or(r.header.Get(wire.HTTPMessage), r.field("type"))}
 		},
 	},
 }
 
-func describeSlack(r Request) Event {
+func describeSlack(r request) Event {
 	silence := new("") // Slack shows the user any answer to a form
 	switch kind := r.field("type"); {
 	case r.form.Has("ssl_check"):

@@ -10,12 +10,12 @@ import (
 // Count names something that is counted. The names are label values of metrics.
 type Count string
 
-// What a message counts.
+// What a message counts. A dedup store keeps Routed, Unrouted and Spooled by these names.
 const (
-	Routed   Count = "routed"
-	Unrouted Count = "unrouted"
-	Fired    Count = "fired"
-	Spooled  Count = "spooled"
+	Routed   Count = "routed"   // a queue has it
+	Unrouted Count = "unrouted" // confirmed, but no queue took it
+	Fired    Count = "fired"    // sent, and by choice not waited for
+	Spooled  Count = "spooled"  // on this replica's disk
 	Repeated Count = "repeated" // answered from the dedup store
 	Invalid  Count = "invalid"
 	Failed   Count = "failed"

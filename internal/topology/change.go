@@ -63,3 +63,10 @@ func (p Plan) byQueue() map[queueKey]Subscription {
 	}
 	return subscriptions
 }
+
+// Pruning is one thing that was done about a [Leftover], or left undone.
+type Pruning struct {
+	Action string `json:"action"` // unbind, delete or keep
+	Queue  string `json:"queue"`
+	Detail string `json:"detail"`
+}

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -35,8 +36,8 @@ type Message struct {
 	Body    []byte
 }
 
-// ContentType is the content-type property of what the gateway publishes,
-// frame or not, as D2 has it.
+// ContentType is the content-type property of what the gateway publishes, as D2
+// has it. Envelopes and faults in clear text are JSON instead.
 const ContentType = "application/octet-stream"
 
 // maxShortSize bounds routing keys, properties and header names. The AMQP client
@@ -111,3 +112,6 @@ func (m *Message) deaths() []Headers {
 	}
 	return deaths
 }
+
+// GivenID is the id that a message came with, as a property or as a header, or "".
+func (m *Message) GivenID() string { return cmp.Or(m.ID, m.Headers.Get(HeaderMessageID)) }

@@ -1,44 +1,14 @@
 package amqp
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/hopgate/hopgate/bridge"
-	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/topology"
 )
-
-// Dial connects once, for a command. It declares nothing and never reconnects.
-// The connection outlives ctx, so that an interrupted command can end in good order.
-func Dial(ctx context.Context, routes *config.Routes, log *slog.Logger) (b *Broker, disconnect func(), err error) {
-	b = New(routes, log)
-	b.service += " command"
-	connected, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, abandon)()
-	for _, node := range routes.Broker.URLs {
-		s, failure := b.connect(connected, node)
-		if failure == nil {
-			s.visiting = true
-			b.state.Store(&state{session: s})
-			return b, func() { s.close(); abandon() }, nil
-		}
-		err = errors.Join(err, fmt.Errorf("no connection to %s: %w", node, failure))
-	}
-	abandon()
-	return nil, nil, err
-}
-
-// Apply declares or verifies the lasting part of the topology, on a broker from [Dial].
-func (b *Broker) Apply(mode config.TopologyMode) error {
-	return b.state.Load().session.apply(b.plan, mode, layout{}, func(...string) {}).fault
-}
 
 // Status describes the connection.
 func (b *Broker) Status() status.Broker {
