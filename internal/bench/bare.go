@@ -13,8 +13,8 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// bare is the ceiling: a client with no HTTP, which sends what the gateway would,
-// encrypted beforehand, and consumes with single acks.
+// bare is a client with no HTTP. It sends what the gateway would, encrypted beforehand,
+// on as many channels, and acknowledges in groups.
 func bare(t *trial) error {
 	if err := (gateway{}).declare(t); err != nil {
 		return err
@@ -24,23 +24,25 @@ func bare(t *trial) error {
 		return err
 	}
 	defer conn.Close()
-	ch, err := conn.Channel()
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(ch.Confirm(false), ch.Qos(4*inFlight, 0, false)); err != nil {
-		return err
+	channels := make([]*amqp091.Channel, min(max(t.connections*t.batch/inFlight, 1), 4))
+	for i := range channels {
+		if channels[i], err = conn.Channel(); err != nil {
+			return err
+		}
+		if err := errors.Join(channels[i].Confirm(false), channels[i].Qos(4*inFlight, 0, false)); err != nil {
+			return err
+		}
 	}
 	err = t.measure(in, os.Getpid(), func() error {
 		var senders errgroup.Group
 		turns := t.allTurns()
-		for range t.connections {
-			senders.Go(func() error { return barePublish(t, ch, turns) })
+		for n := range t.connections {
+			senders.Go(func() error { return barePublish(t, channels[n%len(channels)], turns) })
 		}
 		return senders.Wait()
 	})
 	if err == nil {
-		err = t.measure(out, os.Getpid(), func() error { return bareConsume(t, ch) })
+		err = t.measure(out, os.Getpid(), func() error { return bareConsume(t, channels[0]) })
 	}
 	delete(t.figures, inMemory) // it is this program's own
 	delete(t.figures, outMemory)
@@ -73,8 +75,10 @@ func barePublish(t *trial, ch *amqp091.Channel, turns <-chan int) (err error) {
 
 func bareConsume(t *trial, ch *amqp091.Channel) error {
 	deliveries, err := ch.Consume(t.queue+"-0", "", false, false, false, false, nil)
-	for i := 0; i < t.messages && err == nil; i++ {
-		err = (<-deliveries).Ack(false)
+	for n := 1; n <= t.messages && err == nil; n++ {
+		if delivery := <-deliveries; n%inFlight == 0 || n == t.messages {
+			err = delivery.Ack(true)
+		}
 	}
 	return err
 }

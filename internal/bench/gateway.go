@@ -9,7 +9,10 @@ import (
 )
 
 // gateway is how the routes differ from the default settings. The strings go into the file.
-type gateway struct{ top, domain, message, added, subscription string }
+type gateway struct {
+	top, domain, message, added, subscription string
+	concurrency                               int
+}
 
 const unusedWebhook = "http://unused.invalid"
 
@@ -22,7 +25,7 @@ func (g gateway) write(t *trial, webhook string) error {
 		routes = append(routes, "subscriptions:\n"...)
 		for n := range t.kinds {
 			routes = fmt.Appendf(routes, `  s%[1]d: {messages: order%[1]d, queue: {name: "%s-%[1]d"}, url: %[3]q, secret: "${SECRET}", concurrency: %d, %s}`+"\n",
-				n, t.queue, webhook, inFlight, g.subscription)
+				n, t.queue, webhook, cmp.Or(g.concurrency, inFlight), g.subscription)
 		}
 	}
 	return os.WriteFile(t.path("routes.yaml"), routes, 0o600)

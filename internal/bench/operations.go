@@ -59,7 +59,8 @@ func (t *trial) outboxIsEmpty() bool {
 // manySubscriptions spreads the messages over them all, and then measures a
 // gateway with nothing to do, and how soon it serves a message that is added to its file.
 func manySubscriptions(t *trial) error {
-	if err := throughput(gateway{})(t); err != nil {
+	few := gateway{concurrency: 2, subscription: "prefetch: 2"} // or most would be prefetched before the clock starts
+	if err := throughput(few)(t); err != nil {
 		return err
 	}
 	return t.with(gateway{}, unusedWebhook, func(pid int) error {

@@ -54,7 +54,7 @@ var scenarios = []scenario{
 
 	{"scale/usual", throughput(gateway{}), workload{}},
 	{"scale/10KiB", throughput(gateway{}), workload{size: 10 << 10}},
-	{"scale/1MiB", throughput(gateway{}), workload{size: 1 << 20, messages: 1000}},
+	{"scale/1MiB", throughput(gateway{subscription: "prefetch: 64"}), workload{size: 1 << 20, messages: 1500}},
 	{"scale/640-connections", throughput(gateway{}), workload{connections: 640}},
 	{"scale/million", throughput(gateway{}), workload{batch: 100, connections: 8, messages: 1_000_000}},
 

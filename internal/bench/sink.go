@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// sink is a webhook that answers 204 and counts its calls. It holds them until it
+// sink is a webhook that answers 204 and counts the messages that it has seen. It holds them until it
 // is opened, so that a program's start is not measured. Like the senders, it keeps
 // to the sockets, to leave the machine to what is measured.
 type sink struct {
@@ -20,20 +20,22 @@ type sink struct {
 	listener net.Listener
 	workers  sync.WaitGroup
 	onCall   func(body []byte)
+	seen     []atomic.Bool
 	left     atomic.Int64
 
 	open         func()
 	opened, done chan struct{}
 }
 
-func newSink(calls int, onCall func(body []byte)) (*sink, error) {
+func newSink(messages int, onCall func(body []byte)) (*sink, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	s := &sink{url: "http://" + listener.Addr().String(), listener: listener, onCall: onCall, opened: make(chan struct{}), done: make(chan struct{})}
 	s.open = sync.OnceFunc(func() { close(s.opened) })
-	s.left.Store(int64(calls))
+	s.seen = make([]atomic.Bool, messages)
+	s.left.Store(int64(messages))
 	s.workers.Go(func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			s.workers.Go(func() { s.serve(conn) })
@@ -58,13 +60,13 @@ func (s *sink) serve(conn net.Conn) {
 		if _, err := io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\n"); err != nil {
 			return
 		}
-		if s.left.Add(-1) == 0 {
+		if !s.seen[numberOf(body.Bytes())].Swap(true) && s.left.Add(-1) == 0 {
 			close(s.done)
 		}
 	}
 }
 
-// await opens the sink, and waits for its last call.
+// await opens the sink, and waits for its last message.
 func (s *sink) await() error {
 	s.open()
 	select {

@@ -47,6 +47,11 @@ func stampede(t *trial) error {
 		if err := errors.Join(err, bystander.Wait()); err != nil {
 			return err
 		}
+		if int(refused.Load()) == t.connections {
+			return errors.New("every large body was refused")
+		}
+		delete(t.figures, inRate) // these would count the refusals
+		delete(t.figures, inCPU)
 		slices.Sort(waits)
 		t.figures[overloaded], t.figures[p50], t.figures[p99] = float64(refused.Load()), waits[len(waits)/2].Seconds()*1e3, waits[len(waits)*99/100].Seconds()*1e3
 		return nil
