@@ -1,7 +1,8 @@
-// Package rabbittest runs a private RabbitMQ node on loopback.
+// Package rabbittest runs private RabbitMQ nodes on loopback.
 package rabbittest
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -16,16 +17,21 @@ import (
 	"github.com/hopgate/hopgate/internal/testkit"
 )
 
-// Node is a RabbitMQ node with its own ports, data and port mapper.
+// Node is a RabbitMQ node with its own ports and data.
 type Node struct {
+	Name    string
 	Port    int
 	TLSPort int // asks for a client certificate
 	testkit.Certificates
 	Version string
 
-	dir, sbin    string
-	env          []string
-	epmd, server *testkit.Daemon
+	dir, sbin string
+	env       []string
+	server    *testkit.Daemon
+	// The first node of a cluster owns the port mapper, and chooses the cookie.
+	epmd     *testkit.Daemon
+	epmdPort int
+	cookie   string
 }
 
 const settings = `listeners.tcp.1 = 127.0.0.1:%d
@@ -40,19 +46,30 @@ log.console.level = warning
 log.file = false
 `
 
+const joining = `cluster_formation.peer_discovery_backend = classic_config
+cluster_formation.classic_config.nodes.1 = %s
+cluster_formation.classic_config.nodes.2 = %s
+`
+
 // noBusyWait keeps an idle node off the processors that the tests need.
 const noBusyWait = "+sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1}"
 
+// promptDeadLetters has a retry move again after 5 s, and not 180 s, if its queue did not confirm it.
+const promptDeadLetters = " -rabbit dead_letter_worker_publisher_confirm_timeout 5000"
+
 // New starts a node, from $RABBITMQ_SBIN or else from what scripts/rabbitmq finds or installs.
-func New() (n *Node, err error) {
-	n = &Node{Port: testkit.FreePort(), TLSPort: testkit.FreePort()}
+func New() (*Node, error) { return join(nil) }
+
+// join starts a node beside those that run.
+func join(others Cluster) (n *Node, err error) {
+	n = &Node{Name: fmt.Sprintf("rabbit%d@localhost", len(others)+1), Port: testkit.FreePort(), TLSPort: testkit.FreePort()}
 	if n.sbin, err = findRabbitMQ(); err != nil {
 		return nil, err
 	}
 	if n.dir, err = os.MkdirTemp("", "hopgate-rabbitmq-"); err != nil {
 		return nil, err
 	}
-	if err = n.configure(); err == nil {
+	if err = n.configure(others); err == nil {
 		err = n.Start()
 	}
 	if err != nil {
@@ -69,18 +86,23 @@ func findRabbitMQ() (string, error) {
 	return testkit.Locate("rabbitmq")
 }
 
-func (n *Node) configure() (err error) {
+func (n *Node) configure(others Cluster) (err error) {
 	if n.Certificates, err = testkit.WriteCertificates(n.dir); err != nil {
 		return err
 	}
-	epmdPort := testkit.FreePort()
+	config := fmt.Appendf(nil, settings, n.Port, n.TLSPort, n.CA, n.Cert, n.Key)
+	n.epmdPort, n.cookie = testkit.FreePort(), rand.Text()
+	if len(others) > 0 {
+		n.epmdPort, n.cookie = others[0].epmdPort, others[0].cookie
+		config = fmt.Appendf(config, joining, others[0].Name, n.Name)
+	}
 	n.env = append(os.Environ(),
 		"HOME="+n.dir,
 		"PATH="+filepath.Join(n.sbin, "../../../bin")+":"+os.Getenv("PATH"), // conda-forge's Erlang
 		"ERL_EPMD_ADDRESS=127.0.0.1",
-		fmt.Sprint("ERL_EPMD_PORT=", epmdPort),
+		fmt.Sprint("ERL_EPMD_PORT=", n.epmdPort),
 		fmt.Sprint("RABBITMQ_DIST_PORT=", testkit.FreePort()),
-		"RABBITMQ_NODENAME=rabbit@localhost",
+		"RABBITMQ_NODENAME="+n.Name,
 		"RABBITMQ_MNESIA_BASE="+n.path("data"),
 		"RABBITMQ_LOG_BASE="+n.dir,
 		"RABBITMQ_PID_FILE="+n.path("pid"),
@@ -88,21 +110,22 @@ func (n *Node) configure() (err error) {
 		"RABBITMQ_CONF_ENV_FILE="+n.path("rabbitmq-env.conf"),
 		"RABBITMQ_ADVANCED_CONFIG_FILE="+n.path("advanced.config"),
 		"RABBITMQ_ENABLED_PLUGINS_FILE="+n.path("plugins"),
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="+noBusyWait,
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="+noBusyWait+promptDeadLetters,
 		"RABBITMQ_CTL_ERL_ARGS="+noBusyWait,
 	)
 	err = errors.Join(
-		os.WriteFile(n.path("rabbitmq.conf"), fmt.Appendf(nil, settings, n.Port, n.TLSPort, n.CA, n.Cert, n.Key), 0o600),
+		os.WriteFile(n.path("rabbitmq.conf"), config, 0o600),
+		os.WriteFile(n.path(".erlang.cookie"), []byte(n.cookie), 0o400),
 		os.WriteFile(n.path("plugins"), []byte("[].\n"), 0o600),
 	)
-	if err != nil {
+	if err != nil || len(others) > 0 {
 		return err
 	}
 	// Erlang would otherwise start a port mapper that stays behind.
 	if n.epmd, err = testkit.StartDaemon(n.env, nil, "epmd"); err != nil {
 		return err
 	}
-	return n.epmd.Await(testkit.Reachable(epmdPort))
+	return n.epmd.Await(testkit.Reachable(n.epmdPort))
 }
 
 func (n *Node) path(name string) string { return filepath.Join(n.dir, name) }
@@ -112,7 +135,7 @@ func (n *Node) URL() string { return "amqp://guest:guest@" + testkit.Loopback(n.
 
 // Start boots a stopped node, and waits until it takes connections.
 func (n *Node) Start() error {
-	output, err := os.Create(n.path("output"))
+	output, err := os.OpenFile(n.path("output"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
@@ -129,14 +152,19 @@ func (n *Node) Start() error {
 		return conn.Close()
 	})
 	if err != nil {
-		printed, _ := os.ReadFile(output.Name())
-		return fmt.Errorf("RabbitMQ in %s: %w\n%s", n.sbin, err, printed)
+		return fmt.Errorf("RabbitMQ in %s: %w\n%s", n.sbin, err, n.Output())
 	}
 	return nil
 }
 
-// Stop shuts the node down in good order, and keeps its data.
-func (n *Node) Stop() error {
+// Output is what the node has printed.
+func (n *Node) Output() []byte {
+	printed, _ := os.ReadFile(n.path("output")) // it only explains another failure
+	return printed
+}
+
+// Signal sends a signal to the node's own process.
+func (n *Node) Signal(signal syscall.Signal) error {
 	text, err := os.ReadFile(n.path("pid"))
 	if err != nil {
 		return err
@@ -145,12 +173,20 @@ func (n *Node) Stop() error {
 	if err != nil {
 		return err
 	}
-	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
+	return syscall.Kill(pid, signal)
+}
+
+// Stop shuts the node down in good order, and keeps its data.
+func (n *Node) Stop() error {
+	if err := n.Signal(syscall.SIGTERM); err != nil {
 		return err
 	}
 	<-n.server.Exited()
 	return nil
 }
+
+// Kill ends the node at once, and keeps its data.
+func (n *Node) Kill() { n.server.Kill() }
 
 // Ctl runs rabbitmqctl on the node.
 func (n *Node) Ctl(args ...string) (string, error) {

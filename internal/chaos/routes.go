@@ -1,0 +1,37 @@
+package main
+
+import (
+	"bytes"
+	_ "embed"
+	"errors"
+	"os"
+	"text/template"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/testkit"
+)
+
+//go:embed routes.tmpl
+var routesText string
+
+var routesTemplate = template.Must(template.New("routes").Parse(routesText))
+
+// subscribers mirrors the template. Each subscription's queue has its name.
+var subscribers = map[string][]string{"order": {"billing", "once"}, "step": {"ordered"}, "event": {"archive"}}
+
+var queues = []string{"billing", "once", "ordered", "archive"}
+
+// routes is what the template is filled with.
+type routes struct {
+	Proxies        []*testkit.Proxy
+	Redis, Webhook string
+	Keys           []string
+	Active         int
+	Concurrency    int
+	SecondTier     time.Duration
+}
+
+func (r *routes) save(path string) error {
+	var text bytes.Buffer
+	return errors.Join(routesTemplate.Execute(&text, r), os.WriteFile(path+".new", text.Bytes(), 0o600), os.Rename(path+".new", path))
+}

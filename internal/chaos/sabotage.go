@@ -1,0 +1,37 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// flaws are the two ways of not waiting for a confirm. Each shows that the audit can fail.
+var flaws = map[string]struct{ file, sound, flawed string }{
+	"ack":    {"bridge/settle.go", "err := s.bridge.broker.Publish(ctx, m)[0]", "err := s.bridge.broker.Fire(ctx, m)[0]"},
+	"answer": {"bridge/publish.go", "verdicts := b.broker.Publish(ctx, batch...)", "verdicts := b.broker.Fire(ctx, batch...)"},
+}
+
+// buildFlawed leaves the checkout, in which it must run, as it is.
+func buildFlawed(name, dir string) (binary string, err error) {
+	flaw := flaws[name]
+	source, err := os.ReadFile(flaw.file)
+	if err != nil || !strings.Contains(string(source), flaw.sound) {
+		return "", errors.Join(fmt.Errorf("there is no place for the flaw %q", name), err)
+	}
+	binary, flawed, overlay := filepath.Join(dir, "gateway"), filepath.Join(dir, "flawed.go"), filepath.Join(dir, "overlay.json")
+	replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{flaw.file: flawed}})
+	if err := errors.Join(err,
+		os.WriteFile(flawed, []byte(strings.Replace(string(source), flaw.sound, flaw.flawed, 1)), 0o600),
+		os.WriteFile(overlay, replacements, 0o600),
+	); err != nil {
+		return "", err
+	}
+	build := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "./cmd/gateway")
+	build.Stderr = os.Stderr
+	return binary, build.Run()
+}
