@@ -34,7 +34,7 @@ func TestEachLimitIsExact(t *testing.T) {
 	} {
 		for _, hideLength := range []func(io.Reader) io.Reader{func(r io.Reader) io.Reader { return r }, func(r io.Reader) io.Reader { return struct{ io.Reader }{r} }} {
 			post := func(size int) answer {
-				return g.request(http.MethodPost, "/publish/"+c.path, hideLength(strings.NewReader(c.body(size))), "Expect", "100-continue")
+				return g.request(http.MethodPost, "/publish/"+c.path, hideLength(strings.NewReader(c.body(size))))
 			}
 			equal(t, fmt.Sprint("the status at ", c.limit), post(c.limit).status, http.StatusAccepted)
 			equal(t, fmt.Sprint("the code past ", c.limit), post(c.limit+1).Code, c.code)
