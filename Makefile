@@ -5,7 +5,7 @@ GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 RABBITMQ_SBIN ?= $$(scripts/rabbitmq $(RABBITMQ))
 with_rabbitmq = sbin=$(RABBITMQ_SBIN) && export RABBITMQ_SBIN="$$sbin" &&
 
-.PHONY: build test lint run bench
+.PHONY: build test lint run bench chaos fuzz dist
 
 build: ## Build bin/gateway
 	go build -o bin/gateway ./cmd/gateway
@@ -26,6 +26,17 @@ run: build ## Serve routes.yaml on a private RabbitMQ node, with throwaway keys
 bench: RABBITMQ ?= 4.2
 bench: build ## Measure both directions beside a bare AMQP client, and beside BENTO=path/to/bento
 	$(with_rabbitmq) go run ./internal/bench -gateway bin/gateway -bento "$(BENTO)" $(BENCH)
+
+chaos: RABBITMQ ?= 4.2
+chaos: build ## Run two gateways through faults, and account for every message
+	$(with_rabbitmq) go run ./internal/chaos -gateway bin/gateway $(CHAOS)
+
+fuzz: FUZZTIME ?= 30s
+fuzz: ## Run each fuzz target
+	scripts/fuzz $(FUZZTIME)
+
+dist: ## Build the release archives
+	scripts/dist
 
 $(GOLANGCI_LINT):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
