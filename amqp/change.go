@@ -53,7 +53,7 @@ func (b *Broker) Trim(old topology.Plan) {
 
 // trim needs declaring to be held.
 func (b *Broker) trim(now *state) {
-	d := &declarer{conn: now.session.consuming}
+	d := &declarer{session: now.session}
 	defer d.close()
 	b.untrimmed = slices.DeleteFunc(b.untrimmed, func(old topology.Plan) bool {
 		var err error

@@ -28,7 +28,10 @@ func (s *session) consume(queue string, prefetch int) (*consumer, error) {
 	}
 	c := &consumer{channel: channel, closed: channel.NotifyClose(make(chan *amqp091.Error, 1)), orphaned: make(chan struct{})}
 	if err = channel.Qos(prefetch, 0, false); err == nil {
-		c.deliveries, err = channel.Consume(queue, "", false, false, false, false, nil)
+		err = s.promptly(func() (err error) {
+			c.deliveries, err = channel.Consume(queue, "", false, false, false, false, nil)
+			return err
+		})
 	}
 	if err != nil {
 		channel.Close()

@@ -14,7 +14,7 @@ import (
 
 // declarer makes one thing exist at a time or, if passive, checks that it does.
 type declarer struct {
-	conn    *connection
+	session *session
 	passive bool
 	compare bool // if passive, declare what exists again, where allowed, to learn of a mismatch
 	channel *amqp091.Channel
@@ -23,13 +23,16 @@ type declarer struct {
 var errMissing = errors.New(`is missing; run "gateway topology apply", or import what "gateway topology export" prints`)
 
 // on runs a call on a throwaway channel, since each refusal closes one.
-func (d *declarer) on(kind, name string, call func(*amqp091.Channel) error) (err error) {
-	if d.channel == nil || d.channel.IsClosed() {
-		if d.channel, err = d.conn.Channel(); err != nil {
-			return err
+func (d *declarer) on(kind, name string, call func(*amqp091.Channel) error) error {
+	err := d.session.promptly(func() (err error) {
+		if d.channel == nil || d.channel.IsClosed() {
+			if d.channel, err = d.session.consuming.Channel(); err != nil {
+				return err
+			}
 		}
-	}
-	switch err = call(d.channel); {
+		return call(d.channel)
+	})
+	switch {
 	case err == nil:
 		return nil
 	case d.passive && isNotFound(err):

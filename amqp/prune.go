@@ -12,7 +12,7 @@ import (
 // Prune removes the bindings and the empty queues that only an older plan has.
 // In a dry run it only says what it would do.
 func (v *Visit) Prune(old topology.Plan, dryRun bool) ([]topology.Pruning, error) {
-	p := &pruner{declarer: &declarer{conn: v.session.consuming}, dryRun: dryRun, done: []topology.Pruning{}}
+	p := &pruner{declarer: &declarer{session: v.session}, dryRun: dryRun, done: []topology.Pruning{}}
 	defer p.close()
 	for _, left := range v.plan.Leftovers(old) {
 		if p.prune(left); p.err != nil {

@@ -24,6 +24,7 @@ type session struct {
 
 	name       string // random, since the broker may still hold the last session's exclusive queues
 	visiting   bool   // for a command, and not to serve
+	patience   time.Duration
 	publishing *connection
 	consuming  *connection
 	pool       *pool
@@ -42,7 +43,7 @@ func (b *Broker) connect(ctx context.Context, node config.BrokerURL) (*session, 
 		publishing.close()
 		return nil, err
 	}
-	s := &session{name: fmt.Sprintf("%08x", rand.Uint32()), publishing: publishing, consuming: consuming, pool: newPool(b, publishing)}
+	s := &session{name: fmt.Sprintf("%08x", rand.Uint32()), patience: b.config.DialTimeout, publishing: publishing, consuming: consuming, pool: newPool(b, publishing)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	alarms := publishing.NotifyBlocked(make(chan amqp091.Blocking, 8))
 	s.watcher.Go(func() {
@@ -78,6 +79,18 @@ func (s *session) watch(b *Broker, alarms <-chan amqp091.Blocking) error {
 			}
 		}
 	}
+}
+
+var errNoAnswer = errors.New("the node did not answer within dial_timeout")
+
+// promptly ends the session if a call goes unanswered. A cluster that changes
+// leaders can drop a bind or a consume, and takes 30 s or more to say so.
+func (s *session) promptly(call func() error) error {
+	deadline := time.AfterFunc(s.patience, func() { s.end(errNoAnswer) })
+	if err := call(); deadline.Stop() {
+		return err
+	}
+	return errNoAnswer
 }
 
 func (s *session) blocked() error {

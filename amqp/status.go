@@ -22,7 +22,7 @@ func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
 	if now.session == nil {
 		return nil, bridge.ErrUnavailable
 	}
-	d := &declarer{conn: now.session.consuming}
+	d := &declarer{session: now.session}
 	defer d.close()
 	depths := make([]*status.Depth, len(subs))
 	for i, sub := range subs {

@@ -24,7 +24,7 @@ func (l *layout) resolve(exchange string) string { return cmp.Or(l.tiers[exchang
 // queue stops only what depends on it. It calls hold before it creates an
 // exchange or a queue, which has no bindings at first.
 func (s *session) apply(plan topology.Plan, mode config.TopologyMode, before layout, hold func(exchanges ...string)) layout {
-	d := &declarer{conn: s.consuming, passive: mode == config.Verify, compare: s.visiting}
+	d := &declarer{session: s, passive: mode == config.Verify, compare: s.visiting}
 	defer d.close()
 	result := layout{tiers: map[string]string{}}
 

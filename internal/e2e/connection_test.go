@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -112,6 +113,19 @@ func TestSilentConnectionIsReplaced(t *testing.T) {
 
 	proxy.Silence()
 	g.stop()
+}
+
+func TestNodeThatDropsADeclareIsLeft(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	proxy := w.viaProxy()
+	const routes = "broker: {heartbeat: 1h, dial_timeout: 5s}" + orders
+	g := w.start(routes)
+	proxy.Silence()
+	check(t, os.WriteFile(g.routes, []byte(withPreamble(routes+`  audit: {messages: order.created, url: "${HOOK}"}`)), 0o600))
+	g.log.await(`"error":"the node did not answer within dial_timeout"`)
+	g.log.await("reloaded the routes")
+	g.ready().publish("order.created", "{}")
 }
 
 func TestNextNodeIsTried(t *testing.T) {
