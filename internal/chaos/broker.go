@@ -62,14 +62,14 @@ func (w *world) collect(ch *amqp091.Channel, queue string, count int) error {
 		} else {
 			w.ledger.update(n, queue, func(f *fate, _ int32) { f.dead++ })
 		}
+		if err := letter.Ack(false); err != nil { // at once, since a quorum queue lends only 2,000
+			return err
+		}
 		if count--; count == 0 {
-			if err := letter.Ack(true); err != nil {
-				return err
-			}
 			return ch.Cancel(queue, true)
 		}
 	}
-	return amqp091.ErrClosed
+	return fmt.Errorf("%s.dlq did not give up its last %d letters", queue, count)
 }
 
 // checkConsumers fails unless each queue has one for each replica. The broker does not count a standby.
