@@ -42,9 +42,9 @@ func (s *shift) process(ctx context.Context, j *job) verdict {
 		return s.answer(ctx, j)
 	case j.attempts >= s.Policy.MaxAttempts:
 		return deadLetter(wire.RetriesExhausted, string(wire.RetriesExhausted))
-	case s.isAhead(j) && s.Policy.UsesTiers():
+	case j.ahead && s.Policy.UsesTiers():
 		return verdict{Decision: policies.Decision{Action: policies.Retry, Wait: s.Policy.Tiers[0]}, code: j.fault.code}
-	case s.isAhead(j):
+	case j.ahead:
 		return handBack
 	case j.fault != nil:
 		return deadLetter(j.fault.cause, j.fault.code)

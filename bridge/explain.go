@@ -33,7 +33,7 @@ func Explain(routes *config.Routes, post Post) (status.Explanation, error) {
 			continue
 		}
 		taker := status.Taker{
-			Name: string(name), Queue: sub.Topology.Queue, Verdict: foresee(&reader{routes, sub}, message, event),
+			Name: string(name), Queue: sub.Topology.Queue, Verdict: foresee(&reader{routes: routes, sub: sub}, message, event),
 			Policy: string(sub.PolicyName), Retry: string(sub.Policy.Retry), Waits: []string{},
 		}
 		for _, wait := range sub.Policy.Waits() {

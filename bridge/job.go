@@ -14,6 +14,7 @@ type job struct {
 	brokerID string  // the id that it came with, if any
 	in       *opened // nil if there is a fault
 	fault    *openFault
+	ahead    bool  // newer routes may mend the fault
 	turn     *turn // in the line of its key; nil if it is unordered
 }
 

@@ -14,6 +14,7 @@ import (
 type reader struct {
 	routes *config.Routes
 	sub    *config.Subscription
+	known  map[knownKind]bool // in this version or an earlier one
 }
 
 // opened is a message that has been recognised, decrypted and unwrapped. It is
@@ -38,7 +39,7 @@ var (
 // Decrypt returns the plaintext of a subscription's message, whatever it holds.
 // Its error is a dead letter's error code.
 func Decrypt(routes *config.Routes, sub *config.Subscription, m *wire.Message) ([]byte, error) {
-	in, fault := (&reader{routes, sub}).decrypt(m)
+	in, fault := (&reader{routes: routes, sub: sub}).decrypt(m)
 	if fault != nil {
 		return nil, errors.New(fault.code)
 	}

@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"crypto/rand"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +15,6 @@ type record struct {
 	replica    string // random
 	copies     lanes  // by dedup mark
 	handedBack handedBack
-	known      sync.Map // of knownKind
 
 	held, calls atomic.Int64
 	lastFailure atomic.Pointer[status.Failure]

@@ -37,8 +37,7 @@ func (b *Bridge) Swap(routes *config.Routes) {
 		case !sub.SameDelivery(settings):
 			sub = b.successor(sub, settings, sub.paused)
 		}
-		sub.reader.Store(&reader{routes, settings})
-		sub.learn(routes, settings)
+		sub.reader.Store(nextReader(sub.reader.Load(), routes, settings))
 		next.subscriptions[name] = sub
 	}
 	b.install(next)

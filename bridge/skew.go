@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"cmp"
+	"maps"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/backoff"
@@ -14,8 +15,10 @@ import (
 // also keeps its place, unless there is a tier for it to wait in.
 func (s *shift) openOrWait(j *job) {
 	for {
-		j.in, j.fault = s.reader.Load().open(&j.Message)
-		if s.Policy.UsesTiers() || !s.isAhead(j) || !backoff.Sleep(s.intake.Done(), 200*time.Millisecond) {
+		r := s.reader.Load() // once, or a key that a reload brings meanwhile would look dropped
+		j.in, j.fault = r.open(&j.Message)
+		j.ahead = r.isAhead(j, s.bridge.routes.Service)
+		if s.Policy.UsesTiers() || !j.ahead || !backoff.Sleep(s.intake.Done(), 200*time.Millisecond) {
 			return
 		}
 	}
@@ -23,8 +26,8 @@ func (s *shift) openOrWait(j *job) {
 
 // isAhead reports whether a message may come from a replica with newer routes,
 // and so may open here once these have caught up.
-func (s *subscription) isAhead(j *job) bool {
-	if j.fault == nil || j.ReplyTo != "" || j.AppID != string(s.bridge.routes.Service) || time.Since(j.Timestamp).Abs() > config.Skew {
+func (r *reader) isAhead(j *job, service config.Name) bool {
+	if j.fault == nil || j.ReplyTo != "" || j.AppID != string(service) || time.Since(j.Timestamp).Abs() > config.Skew {
 		return false
 	}
 	kind := knownKind{wireType: j.Type}
@@ -33,17 +36,22 @@ func (s *subscription) isAhead(j *job) bool {
 	} else if j.fault != unknownMessage {
 		return false
 	}
-	_, dropped := s.known.Load(kind)
-	return !dropped
+	return !r.known[kind]
 }
 
-// knownKind is a message type, alone or with a key, that a subscription has had at some time.
+// knownKind is a message type, alone or with a key.
 type knownKind struct{ wireType, kid string }
 
-func (r *record) learn(routes *config.Routes, sub *config.Subscription) {
+// nextReader remembers what the one before it, if any, has known.
+func nextReader(before *reader, routes *config.Routes, sub *config.Subscription) *reader {
+	r := &reader{routes: routes, sub: sub, known: map[knownKind]bool{}}
+	if before != nil {
+		maps.Copy(r.known, before.known)
+	}
 	for _, message := range sub.Messages {
 		for _, kid := range append(routes.KIDs(message), "") {
-			r.known.Store(knownKind{string(message.Type), string(kid)}, true)
+			r.known[knownKind{string(message.Type), string(kid)}] = true
 		}
 	}
+	return r
 }

@@ -1,0 +1,47 @@
+package bridge
+
+import (
+	"testing"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/keygen"
+	"github.com/hopgate/hopgate/internal/wire"
+	"github.com/hopgate/hopgate/policies"
+)
+
+func TestMessageWithAnotherKeyAcrossAReload(t *testing.T) {
+	withKey := func(kid, settings string) *config.Routes {
+		routes, err := config.Parse(t.TempDir()+"/routes.yaml", `
+broker: {url: "memory://"}
+encryption: {orders: {keys: {`+kid+`: "`+keygen.Symmetric()+`"}}}
+messages: {order: {encryption: orders}}
+subscriptions: {hook: {messages: order, url: "http://hooks.invalid", `+settings+`}}`, config.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return routes
+	}
+	older, newer, edited := withKey("k1", ""), withKey("k2", ""), withKey("k2", "concurrency: 1")
+	for name, c := range map[string]struct {
+		sender, before, after *config.Routes // the reloads come before and after it is opened
+		want                  policies.Action
+	}{
+		"a key that comes just too late is waited for":    {newer, older, newer, policies.Retry},
+		"also by a subscription that has been superseded": {edited, edited, edited, policies.Retry},
+		"a key that has been dropped is not":              {older, newer, newer, policies.DeadLetter},
+	} {
+		b := New(older, quietly(&fakeQueue{}))
+		s := &shift{subscription: b.roster.Load().subscriptions["hook"], intake: t.Context()}
+		keyring := c.sender.Messages["order"].Keyring
+		b.Swap(c.before)
+		j := s.accept(Delivery{Message: wire.Message{
+			Type: "order", AppID: "gateway", Timestamp: time.Now(),
+			Headers: wire.Headers{wire.HeaderKID: keyring.ActiveKID()}, Body: keyring.Encrypt([]byte("{}")),
+		}})
+		b.Swap(c.after)
+		if got := s.process(t.Context(), j).Action; got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
