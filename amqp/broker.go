@@ -208,7 +208,7 @@ func (b *Broker) Consume(queue topology.Queue, prefetch int) (bridge.Consumer, e
 	if s == nil || s.ctx.Err() != nil {
 		return nil, bridge.ErrUnavailable
 	}
-	c, err := s.consume(s.nameOf(queue), prefetch)
+	c, err := s.consume(queue, prefetch)
 	if err != nil {
 		if isNotFound(err) {
 			b.Repair()

@@ -9,6 +9,7 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/hopgate/hopgate/bridge"
+	"github.com/hopgate/hopgate/internal/topology"
 )
 
 // consumer has a channel to itself.
@@ -21,24 +22,25 @@ type consumer struct {
 	orphaned   chan struct{} // closed if its queue is found to be gone
 }
 
-func (s *session) consume(queue string, prefetch int) (*consumer, error) {
+func (s *session) consume(queue topology.Queue, prefetch int) (*consumer, error) {
+	name := s.nameOf(queue)
+	if queue.Type == topology.Quorum {
+		defer s.deadline("consuming from", name).Stop()
+	}
 	channel, err := s.consuming.Channel()
 	if err != nil {
 		return nil, err
 	}
 	c := &consumer{channel: channel, closed: channel.NotifyClose(make(chan *amqp091.Error, 1)), orphaned: make(chan struct{})}
 	if err = channel.Qos(prefetch, 0, false); err == nil {
-		err = s.promptly(func() (err error) {
-			c.deliveries, err = channel.Consume(queue, "", false, false, false, false, nil)
-			return err
-		})
+		c.deliveries, err = channel.Consume(name, "", false, false, false, false, nil)
 	}
 	if err != nil {
 		channel.Close()
 		return nil, err
 	}
 	c.acks = newAcks(channel.Ack, prefetch)
-	s.orphans.Store(queue, c.orphaned)
+	s.orphans.Store(name, c.orphaned)
 	return c, nil
 }
 

@@ -23,16 +23,13 @@ type declarer struct {
 var errMissing = errors.New(`is missing; run "gateway topology apply", or import what "gateway topology export" prints`)
 
 // on runs a call on a throwaway channel, since each refusal closes one.
-func (d *declarer) on(kind, name string, call func(*amqp091.Channel) error) error {
-	err := d.session.promptly(func() (err error) {
-		if d.channel == nil || d.channel.IsClosed() {
-			if d.channel, err = d.session.consuming.Channel(); err != nil {
-				return err
-			}
+func (d *declarer) on(kind, name string, call func(*amqp091.Channel) error) (err error) {
+	if d.channel == nil || d.channel.IsClosed() {
+		if d.channel, err = d.session.consuming.Channel(); err != nil {
+			return err
 		}
-		return call(d.channel)
-	})
-	switch {
+	}
+	switch err = call(d.channel); {
 	case err == nil:
 		return nil
 	case d.passive && isNotFound(err):
@@ -101,6 +98,7 @@ func (d *declarer) bind(queue string, binding topology.Binding) error {
 		return nil
 	}
 	return d.on("queue", queue, func(ch *amqp091.Channel) error {
+		defer d.session.deadline("binding", queue).Stop()
 		return ch.QueueBind(queue, binding.Key, binding.Exchange, false, nil)
 	})
 }

@@ -81,16 +81,13 @@ func (s *session) watch(b *Broker, alarms <-chan amqp091.Blocking) error {
 	}
 }
 
-var errNoAnswer = errors.New("the node did not answer within dial_timeout")
-
-// promptly ends the session if a call goes unanswered. A cluster that changes
-// leaders can drop a bind or a consume, and takes 30 s or more to say so.
-func (s *session) promptly(call func() error) error {
-	deadline := time.AfterFunc(s.patience, func() { s.end(errNoAnswer) })
-	if err := call(); deadline.Stop() {
-		return err
-	}
-	return errNoAnswer
+// deadline ends the session unless it is stopped in time. A cluster that changes
+// leaders can drop a call, and takes 30 s or more to say so. It is not for calls
+// that wait for a classic queue: if that is down, no other node would do better.
+func (s *session) deadline(call, queue string) *time.Timer {
+	return time.AfterFunc(s.patience, func() {
+		s.end(fmt.Errorf("%s queue %q took longer than dial_timeout", call, queue))
+	})
 }
 
 func (s *session) blocked() error {

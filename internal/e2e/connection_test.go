@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -115,17 +114,26 @@ func TestSilentConnectionIsReplaced(t *testing.T) {
 	g.stop()
 }
 
-func TestNodeThatDropsADeclareIsLeft(t *testing.T) {
-	t.Parallel()
-	w := onRabbit(t)
-	proxy := w.viaProxy()
-	const routes = "broker: {heartbeat: 1h, dial_timeout: 5s}" + orders
-	g := w.start(routes)
-	proxy.Silence()
-	check(t, os.WriteFile(g.routes, []byte(withPreamble(routes+`  audit: {messages: order.created, url: "${HOOK}"}`)), 0o600))
-	g.log.await(`"error":"the node did not answer within dial_timeout"`)
-	g.log.await("reloaded the routes")
-	g.ready().publish("order.created", "{}")
+func TestNodeThatDoesNotAnswerIsLeft(t *testing.T) {
+	for call, processes := range map[string]string{
+		"binding":        "[rabbitmq_metadata, mnesia_tm]", // a node has one of the two
+		"consuming from": "[element(1, amqqueue:get_pid(Q)) || Q <- rabbit_amqqueue:list(), element(4, amqqueue:get_name(Q)) =:= <<\"stuck\">>]",
+	} {
+		t.Run(call, func(t *testing.T) {
+			w := onRabbit(t)
+			routes := with("queue: {name: stuck}") + "broker: {dial_timeout: 2s}"
+			w.start(routes).stop()
+			tell := func(what string) { w.ctl("eval", "[sys:"+what+"(P) || P <- "+processes+", whereis(P) =/= undefined].") }
+			tell("suspend")
+			resume := sync.OnceFunc(func() { tell("resume") })
+			t.Cleanup(resume)
+
+			g := w.serve(routes)
+			g.log.await(call + ` queue \\"stuck\\" took longer than dial_timeout`)
+			resume()
+			w.hook.awaitAll([]string{g.ready().publish("order.created", "{}")})
+		})
+	}
 }
 
 func TestNextNodeIsTried(t *testing.T) {
