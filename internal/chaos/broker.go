@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -53,14 +52,15 @@ func (w *world) collect(ch *amqp091.Channel, queue string, count int) error {
 	if err != nil {
 		return err
 	}
+	keyring := w.routes.keyring()
 	for letter := range letters {
 		var reason wire.Failure
 		text, _ := letter.Headers[wire.HeaderFailureReason].(string)
-		n, err := strconv.Atoi(letter.CorrelationId)
+		body, err := keyring.Decrypt(letter.Body)
 		if err != nil || json.Unmarshal([]byte(text), &reason) != nil || !slices.Contains(excuses, reason.Cause) || reason.Code == "" {
 			w.ledger.stray(fmt.Sprintf("dead letter %s in %s, for the reason %q", letter.CorrelationId, queue, text))
 		} else {
-			w.ledger.update(n, queue, func(f *fate, _ int32) { f.dead++ })
+			w.ledger.update(numberOf(body), queue, func(f *fate, _ int32) { f.dead++ })
 		}
 		if err := letter.Ack(false); err != nil { // at once, since a quorum queue lends only 2,000
 			return err

@@ -62,38 +62,44 @@ func (c *campaign) fight(enough func() bool) (err error) {
 func (c *campaign) round(mixed []fault) error {
 	time.Sleep(time.Second) // so that the faults find messages in flight
 	var names []string
-	var ends []func() error
 	for _, f := range mixed {
-		end, err := f.inject(c.world, c.random)
-		if err != nil {
-			return fmt.Errorf("injecting %s: %w", f.name, err)
+		names = append(names, f.name)
+	}
+	name := strings.Join(names, " + ")
+	if err := c.harm(mixed); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	recovery, err := c.awaitService()
+	c.recoveries = append(c.recoveries, recovery)
+	_, accepted := c.ledger.size()
+	log.Printf("%4d faults %8d accepted  serving after %4.1f s  %s", c.injected, accepted, recovery.Seconds(), name)
+	if err != nil {
+		return err
+	}
+	return await(2*time.Minute, func() error { return c.visit(c.checkConsumers) })
+}
+
+// harm ends its faults even after an error, or the audit would take what they hold up for lost.
+func (c *campaign) harm(mixed []fault) (err error) {
+	for _, f := range mixed {
+		end, failure := f.inject(c.world, c.random)
+		if failure != nil {
+			return failure
 		}
-		names, ends, c.injected = append(names, f.name), append(ends, end), c.injected+1
+		c.injected++
+		defer func() { err = errors.Join(err, end()) }()
 	}
 	lasted := time.After(time.Duration(1000+c.random.IntN(4000)) * time.Millisecond)
 	if c.nodes > 1 && isFailover(mixed) {
 		took, err := c.awaitService()
 		if err != nil {
-			return fmt.Errorf("during %s: %w", names, err)
+			return err
 		}
 		c.failovers = append(c.failovers, took)
 		log.Printf("serving without the node after %.1f s", took.Seconds())
 	}
 	<-lasted
-	for i, end := range slices.Backward(ends) {
-		if err := end(); err != nil {
-			return fmt.Errorf("ending %s: %w", names[i], err)
-		}
-	}
-
-	recovery, err := c.awaitService()
-	c.recoveries = append(c.recoveries, recovery)
-	_, accepted := c.ledger.size()
-	log.Printf("%4d faults %8d accepted  serving after %4.1f s  %s", c.injected, accepted, recovery.Seconds(), strings.Join(names, " + "))
-	if err != nil {
-		return err
-	}
-	return await(2*time.Minute, func() error { return c.visit(c.checkConsumers) })
+	return nil
 }
 
 // isFailover reports whether a node is down, and nothing else keeps a gateway from serving.

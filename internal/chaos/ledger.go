@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
@@ -42,6 +43,15 @@ type ledger struct {
 
 func bodyOf(n, key int) string {
 	return fmt.Sprintf(`{"n":%d,"key":%d,"note":%q}`, n, key, strings.Repeat("x", n%400))
+}
+
+// numberOf returns -1 for a body that is not as it was sent.
+func numberOf(body []byte) int {
+	var sent struct{ N, Key int }
+	if json.Unmarshal(body, &sent) != nil || string(body) != bodyOf(sent.N, sent.Key) {
+		return -1
+	}
+	return sent.N
 }
 
 // open makes entries for so many messages, and returns the first one's number.

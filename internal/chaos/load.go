@@ -68,8 +68,8 @@ func (w *world) post(kind string, key, count int) {
 	}
 	defer response.Body.Close()
 	var whole outcome
-	if json.NewDecoder(response.Body).Decode(&whole) != nil {
-		return
+	if json.NewDecoder(response.Body).Decode(&whole) != nil && response.StatusCode == http.StatusMultiStatus {
+		return // any other status says it all
 	}
 	whole.Error.Status = response.StatusCode
 	for i := range count {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -35,13 +34,9 @@ func (h *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler) // returning would answer 200
 	}
-	var sent struct{ N, Key int }
-	if json.Unmarshal(body, &sent) != nil || string(body) != bodyOf(sent.N, sent.Key) {
-		sent.N = -1
-	}
-	now := mood(h.mood.Load())
-	status := statusFor(now, sent.N, rand.Float64())
-	h.ledger.update(sent.N, r.URL.Path[1:], func(f *fate, tick int32) {
+	n, now := numberOf(body), mood(h.mood.Load())
+	status := statusFor(now, n, rand.Float64())
+	h.ledger.update(n, r.URL.Path[1:], func(f *fate, tick int32) {
 		f.calls, f.firstCalled = f.calls+1, cmp.Or(f.firstCalled, tick)
 		if status == http.StatusNoContent {
 			f.taken, f.firstTaken = f.taken+1, cmp.Or(f.firstTaken, tick)

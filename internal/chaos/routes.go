@@ -3,11 +3,14 @@ package main
 import (
 	"bytes"
 	_ "embed"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"os"
 	"text/template"
 	"time"
 
+	"github.com/hopgate/hopgate/internal/frame"
 	"github.com/hopgate/hopgate/internal/testkit"
 )
 
@@ -34,4 +37,13 @@ type routes struct {
 func (r *routes) save(path string) error {
 	var text bytes.Buffer
 	return errors.Join(routesTemplate.Execute(&text, r), os.WriteFile(path+".new", text.Bytes(), 0o600), os.Rename(path+".new", path))
+}
+
+func (r *routes) keyring() frame.Keyring {
+	keys := map[string]frame.Key{}
+	for i, text := range r.Keys {
+		key, _ := base64.StdEncoding.DecodeString(text) // keygen wrote it
+		keys[fmt.Sprint("k", i)] = frame.Key(key)
+	}
+	return frame.Symmetric(keys, "k0", "d2/events")
 }
