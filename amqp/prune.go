@@ -57,7 +57,7 @@ func (p *pruner) isIdle(q topology.Queue) bool {
 		return true
 	}
 	if p.err = errors.Join(p.err, err); state.Messages > 0 || state.Consumers > 0 {
-		p.note("keep", q.Name, fmt.Sprintf("it has %d messages and %d consumers", state.Messages, state.Consumers))
+		p.note("keep", q.Name, fmt.Sprintf("it is in use (messages: %d, consumers: %d)", state.Messages, state.Consumers))
 		return false
 	}
 	return p.err == nil

@@ -52,7 +52,8 @@ Exit with 1 if neither can give them.`,
 
 func gather(cmd *cobra.Command, file *routesFlags) (status.Report, error) {
 	routes, err := file.load()
-	if _, faulty := errors.AsType[config.Faults](err); faulty { // which is when the replica has most to say
+	_, faulty := errors.AsType[config.Faults](err) // which is when the replica has most to say
+	if faulty || err != nil && cmd.Flags().Changed("admin") {
 		if report, silent := askReplica(cmd.Context(), config.Salvage(file.path, file.options())); silent == nil {
 			return report, nil
 		}

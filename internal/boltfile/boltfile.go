@@ -55,6 +55,8 @@ func Open(path, format string, buckets ...[]byte) (*File, error) {
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, fmt.Errorf("%s is in use by another process; give each replica a file of its own", path)
+	case errors.Is(err, os.ErrNotExist):
+		return nil, fmt.Errorf("the folder for %s does not exist; create it, or mount its volume", path)
 	case err != nil:
 		return nil, fmt.Errorf("%s cannot be opened, and was left as it is: %w", path, err)
 	}

@@ -85,6 +85,13 @@ func TestSecondOpenerIsRefused(t *testing.T) {
 	})
 }
 
+func TestMissingFolderIsNamed(t *testing.T) {
+	_, err := Open(filepath.Join(t.TempDir(), "unmounted", "file.db"), "any")
+	if err == nil || !strings.Contains(err.Error(), "the folder for") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestConcurrentWritesLast(t *testing.T) {
 	const writes = 64
 	path := filepath.Join(t.TempDir(), "test.db")

@@ -163,6 +163,8 @@ func TestAdminAPI(t *testing.T) {
 		g.save(orders + "polcy: 1")
 		out, _ = w.run(0, g.routes, "status")
 		contains(t, out, "HTTP_422, ", `unknown key "polcy"`)
+		out, _ = w.run(0, "missing.yaml", "status", "--admin", w.vars["GATEWAY_ADMIN_LISTEN"])
+		contains(t, out, "HTTP_422, ")
 
 		w.hook.answer(http.StatusNoContent)
 		post(billing+"/pause", "")
@@ -236,7 +238,7 @@ subscriptions:
 	planned, _ := w.run(0, current, "topology", "prune", "--from", old, "--dry-run")
 	done, _ := w.run(0, current, "topology", "prune", "--from", old)
 	equal(t, "what was done", done, planned)
-	contains(t, done, "delete  empty.retry.1", "delete  empty:", "delete  empty.dlq", "keep    full: it has 1 messages")
+	contains(t, done, "delete  empty.retry.1", "delete  empty:", "delete  empty.dlq", "keep    full: it is in use (messages: 1,")
 	var routed []bool
 	for _, to := range "abcd" {
 		routed = append(routed, g.post("order", `{"to":"`+string(to)+`"}`).Routed)
