@@ -25,6 +25,7 @@ type purpose struct {
 type channel struct {
 	purpose
 	waiters waiters
+	born    time.Time
 
 	opened  chan struct{} // closed once amqp or openErr is set
 	amqp    *amqp091.Channel
@@ -42,7 +43,7 @@ type channel struct {
 }
 
 func newChannel(p purpose) *channel {
-	return &channel{purpose: p, waiters: waiters{deaf: make(chan struct{})}, opened: make(chan struct{}), unused: make(chan struct{})}
+	return &channel{purpose: p, born: time.Now(), waiters: waiters{deaf: make(chan struct{})}, opened: make(chan struct{}), unused: make(chan struct{})}
 }
 
 // open leaves any goroutine that the channel needs to owners.
@@ -87,8 +88,11 @@ func (c *channel) send(ctx context.Context, batch []*wire.Message) flight {
 	return f
 }
 
-// land fills in the verdicts. It reports whether ctx ended with a confirm still to come.
-func (c *channel) land(ctx context.Context, f flight) (abandoned bool) {
+// land fills in the verdicts, and reports whether the channel must take no more.
+// That is so if ctx ended with a confirm still to come, since nobody is left to
+// collect that publish's return. It is also so, once a second, after a rejection:
+// RabbitMQ 3.10 goes on rejecting on a channel after the queue's limit is removed.
+func (c *channel) land(ctx context.Context, f flight) (spent bool) {
 	for i, confirm := range f.confirms {
 		if confirm == nil {
 			continue
@@ -101,10 +105,10 @@ func (c *channel) land(ctx context.Context, f flight) (abandoned bool) {
 		case <-confirm.Done(): // even if the time ran out over an earlier message
 			f.verdicts[i] = c.verdict(f.batch[i], confirm.Acked())
 		default:
-			f.verdicts[i], abandoned = fmt.Errorf("%w: %w", bridge.ErrUnconfirmed, ctx.Err()), true
+			f.verdicts[i], spent = fmt.Errorf("%w: %w", bridge.ErrUnconfirmed, ctx.Err()), true
 		}
 	}
-	return abandoned
+	return spent || slices.Contains(f.verdicts, bridge.ErrRejected) && time.Since(c.born) > time.Second
 }
 
 func (c *channel) awaitOpen(ctx context.Context) error {

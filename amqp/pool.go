@@ -119,15 +119,14 @@ func weigh(batch []*wire.Message) (bytes int) {
 	return bytes
 }
 
-// release gives room back. A channel with an abandoned publish takes no more,
-// since nobody is left to collect that publish's return.
-func (p *pool) release(c *channel, batch []*wire.Message, abandoned bool) {
+// release gives room back, and takes a spent channel out of use.
+func (p *pool) release(c *channel, batch []*wire.Message, spent bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.inFlight -= len(batch)
 	p.bytes -= weigh(batch)
 	c.lastUsed = time.Now()
-	if abandoned {
+	if spent {
 		p.remove(c)
 	}
 	if c.removed && c.inFlight == 0 {

@@ -36,7 +36,7 @@ func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, er
 	// The confirm is awaited even if the caller has left, or the channel would be given up.
 	started := p.background(func(ctx context.Context) {
 		f := c.send(ctx, batch)
-		abandoned := c.land(ctx, f)
+		spent := c.land(ctx, f)
 		if err := f.verdicts[0]; err != nil && !errors.Is(err, bridge.ErrUnconfirmed) {
 			refused <- err
 		}
@@ -44,7 +44,7 @@ func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, er
 		case <-done:
 		case <-c.waiters.deaf:
 		}
-		p.release(c, batch, abandoned)
+		p.release(c, batch, spent)
 	})
 	if !started {
 		return wire.Message{}, bridge.ErrUnavailable

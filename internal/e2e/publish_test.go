@@ -239,6 +239,16 @@ subscriptions:
 	}
 }
 
+func TestPublishingResumesOnceALimitIsRemoved(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.start(with("paused: true"))
+	w.ctl("set_policy", "-p", w.vhost, "full", "^billing$", `{"max-length":1}`)
+	eventually(t, "the queue is full", func() bool { return g.post("order.created", "{}").status == http.StatusServiceUnavailable })
+	w.ctl("clear_policy", "-p", w.vhost, "full")
+	eventually(t, "it takes more", func() bool { return g.post("order.created", "{}").status == http.StatusAccepted })
+}
+
 func TestContractIsServed(t *testing.T) {
 	t.Parallel()
 	g := inMemory(t).start(orders)
