@@ -28,6 +28,19 @@ func (w *world) visit(work func(*amqp091.Channel) error) error {
 	return work(ch)
 }
 
+// outlastNewQueues waits until the deleted queues are back, and every queue is on disk. A node
+// that is killed within a second of creating a quorum queue loses its copy, confirmed or not.
+func (w *world) outlastNewQueues() error {
+	defer time.Sleep(3 * time.Second) // a reload may be about to add a tier
+	return await(time.Minute, func() error {
+		return w.visit(func(ch *amqp091.Channel) error {
+			_, tierErr := ch.QueueDeclarePassive("billing.retry.0", true, false, false, false, nil)
+			_, deadErr := ch.QueueDeclarePassive("billing.dlq", true, false, false, false, nil)
+			return errors.Join(tierErr, deadErr)
+		})
+	})
+}
+
 // excuses are the causes of dead letters that these faults can give. A key rotation, say, must give none.
 var excuses = []wire.Cause{wire.HandlerResultFailure, wire.HandlerException, wire.RetriesExhausted}
 

@@ -89,10 +89,13 @@ func alarm(command, raised, usual string) func(*world, *rand.Rand) (func() error
 	}
 }
 
+// fillQueue ends by raising the limit. Removing it would stall the tiers of RabbitMQ 3.10.
 func fillQueue(w *world, random *rand.Rand) (func() error, error) {
 	queue := pick(random, []string{"billing", "ordered", "archive", `billing\.(retry\.0|dlq)`})
-	end := func() error { return ctl(w.cluster[0], "clear_policy", "full") }
-	return end, ctl(w.cluster[0], "set_policy", "full", "^"+queue+"$", `{"max-length":1,"overflow":"reject-publish"}`)
+	limit := func(length string) error {
+		return ctl(w.cluster[0], "set_policy", "full", "^"+queue+"$", `{"max-length":`+length+`,"overflow":"reject-publish"}`)
+	}
+	return func() error { return limit("1000000000") }, limit("1")
 }
 
 func inMood(m mood) func(*world, *rand.Rand) (func() error, error) {
@@ -152,6 +155,9 @@ func terminateGateway(w *world, random *rand.Rand) (func() error, error) {
 
 func killLeader(w *world, random *rand.Rand) (func() error, error) {
 	leader, err := w.leader(pick(random, queues))
+	if err == nil && w.nodes == 1 {
+		err = w.outlastNewQueues()
+	}
 	if err != nil {
 		return nil, err
 	}
