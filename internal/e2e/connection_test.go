@@ -61,7 +61,9 @@ subscriptions:
   billing: {messages: order.created, url: "${HOOK}", concurrency: 1, prefetch: 1}
 `
 	g, leaving := w.start(routes), w.start("messages: {order.created: {encryption: orders}}\nbroker: {confirm_timeout: 1s}")
-	before := []string{g.publish("order.created", "1"), g.publish("order.created", "2"), g.publish("order.created", "3")}
+	// The doubtful message must be the first on its channel. A quorum queue may drop
+	// a later one that is unconfirmed when the channel closes, as a 504 allows.
+	before := []string{leaving.publish("order.created", "1"), leaving.publish("order.created", "2"), leaving.publish("order.created", "3")}
 	leaving.publish("order.created", "4")
 	clearAlarm := w.alarm()
 
