@@ -27,22 +27,17 @@ func (p *Policy) Decide(outcome Outcome, attempt int, random float64) Decision {
 	if attempt >= p.MaxAttempts {
 		return Decision{Action: DeadLetter, Exhausted: true}
 	}
-	tier := p.tier(attempt, outcome.RetryAfter)
-	delay := p.Tiers[tier]
-	jittered := delay - time.Duration(float64(delay)*p.Jitter*random)
-	return Decision{Action: Retry, Tier: tier, Wait: min(max(jittered, outcome.RetryAfter), delay)}
+	tier := p.tier(attempt)
+	wait := p.Tiers[tier] - time.Duration(float64(p.Tiers[tier])*p.Jitter*random)
+	wait = max(wait, min(outcome.RetryAfter, slices.Max(p.Tiers))) // Retry-After can only lengthen a wait
+	if wait > p.Tiers[tier] {
+		longEnough := slices.DeleteFunc(slices.Clone(p.Tiers), func(delay time.Duration) bool { return delay < wait })
+		tier = slices.Index(p.Tiers, slices.Min(longEnough))
+	}
+	return Decision{Action: Retry, Tier: tier, Wait: wait}
 }
 
-func (p *Policy) tier(attempt int, retryAfter time.Duration) int {
-	last := len(p.Tiers) - 1
-	if retryAfter <= 0 {
-		return min(attempt-1, last)
-	}
-	if i := slices.IndexFunc(p.Tiers, func(delay time.Duration) bool { return delay >= retryAfter }); i >= 0 {
-		return i
-	}
-	return last
-}
+func (p *Policy) tier(attempt int) int { return min(attempt, len(p.Tiers)) - 1 }
 
 // UsesTiers reports whether a retry may ever wait on the broker.
 func (p *Policy) UsesTiers() bool { return p.Retry == Broker && p.MaxAttempts > 1 }
@@ -50,7 +45,7 @@ func (p *Policy) UsesTiers() bool { return p.Retry == Broker && p.MaxAttempts > 
 // Waits lists the longest wait before each retry, Retry-After aside.
 func (p *Policy) Waits() (waits []time.Duration) {
 	for attempt := 1; attempt < p.MaxAttempts && len(p.Tiers) > 0; attempt++ {
-		waits = append(waits, p.Tiers[p.tier(attempt, 0)])
+		waits = append(waits, p.Tiers[p.tier(attempt)])
 	}
 	return waits
 }

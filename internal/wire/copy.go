@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +48,21 @@ func (m *Message) RetryCopy(tier string, wait time.Duration, attempts int, now t
 	return retry
 }
 
+// PostponedCopy is a [Message.RetryCopy] of a message that has not been tried, and so has not failed.
+func (m *Message) PostponedCopy(tier string, wait time.Duration, attempts int) *Message {
+	postponed := m.addressedCopy(tier, m.Headers.without(isBrokerHistory))
+	postponed.Headers[HeaderAttempts] = int64(attempts)
+	postponed.Expiration = max(wait, time.Millisecond)
+	return postponed
+}
+
+// RenewedCopy returns a dead letter as it is, but without the broker's count of its deliveries.
+func (m *Message) RenewedCopy(exchange, look string) *Message {
+	renewed := m.addressedCopy(exchange, m.Headers.without(isDeliveryState))
+	renewed.Headers[HeaderRenewedBy] = look
+	return renewed
+}
+
 // DeadCopy returns the message as it goes to a dead-letter exchange.
 func (m *Message) DeadCopy(exchange string, failure Failure, firstFailed, now time.Time) *Message {
 	dead := m.failedCopy(exchange, failure.Attempts, firstFailed, now)
@@ -59,7 +75,7 @@ func (m *Message) ReplayCopy(queue string, now time.Time) *Message {
 	replay := m.failedCopy("", 0, now, now)
 	replay.RoutingKey = queue
 	replay.Headers.Set(HeaderReplayedAt, now.UTC().Format(timeFormat))
-	for _, name := range []string{HeaderAttempts, HeaderFirstFailedAt, HeaderFailedAt} {
+	for _, name := range []string{HeaderAttempts, HeaderFirstFailedAt, HeaderFailedAt, HeaderUnreadable, HeaderRenewedBy} {
 		delete(replay.Headers, name)
 	}
 	return replay
@@ -68,55 +84,85 @@ func (m *Message) ReplayCopy(queue string, now time.Time) *Message {
 const timeFormat = "2006-01-02T15:04:05.000Z"
 
 func (m *Message) failedCopy(exchange string, attempts int, firstFailed, now time.Time) *Message {
-	failed := *m
-	failed.Exchange, failed.RoutingKey, failed.Expiration = exchange, "", 0
-	failed.Headers = m.Headers.copyable()
-
-	firstExchange, firstKey := m.Origin()
-	failed.Headers.Set(HeaderExchange, firstExchange)
-	failed.Headers.Set(HeaderRoutingKey, firstKey)
+	failed := m.addressedCopy(exchange, m.Headers.without(isBrokerHistory))
 	failed.Headers.Set(HeaderFirstFailedAt, cmp.Or(failed.Headers.Get(HeaderFirstFailedAt), firstFailed.UTC().Format(timeFormat)))
 	failed.Headers.Set(HeaderFailedAt, now.UTC().Format(timeFormat))
 	failed.Headers[HeaderAttempts] = int64(attempts)
-	return &failed
+	return failed
+}
+
+// CopyFor returns the message addressed to one of its queues alone.
+func (m *Message) CopyFor(queue string) *Message {
+	direct := m.addressedCopy("", m.Headers.without(isBrokerHistory))
+	direct.RoutingKey = queue
+	return direct
+}
+
+func (m *Message) addressedCopy(exchange string, headers Headers) *Message {
+	copied := *m
+	copied.Exchange, copied.RoutingKey, copied.Expiration, copied.Headers, copied.isCopy = exchange, "", 0, headers, true
+	firstExchange, firstKey := m.Origin()
+	headers.Set(HeaderExchange, firstExchange)
+	headers.Set(HeaderRoutingKey, firstKey)
+	return &copied
+}
+
+// IsCopy reports whether the message is a retry, a dead letter or another copy of one that a queue has held.
+func (m *Message) IsCopy() bool { return m.isCopy }
+
+// Within returns the message without its largest headers, if that is what it takes to
+// bring [Message.PropertiesSize] down to size.
+func (m *Message) Within(size int) *Message {
+	over := m.PropertiesSize() - size
+	if over <= 0 {
+		return m
+	}
+	smaller := *m
+	smaller.Headers = maps.Clone(m.Headers)
+	smaller.Headers.shrinkTo(m.Headers.Size() - over)
+	return &smaller
 }
 
 // maxCopiedHeaders keeps a copy of another program's message well inside AMQP's
 // 128 KiB frame. Headers that outgrow it close the connection of every consumer.
 const maxCopiedHeaders = 64 << 10
 
-// copyable returns the headers that a copy keeps. Past maxCopiedHeaders, it drops the largest.
-func (h Headers) copyable() Headers {
+// without returns the headers that a copy keeps. Past maxCopiedHeaders, it drops the largest.
+func (h Headers) without(dropped func(name string) bool) Headers {
 	kept := make(Headers, len(h)+6)
 	for name, value := range h {
-		if !isBrokerHistory(name) {
+		if !dropped(name) {
 			kept[name] = value
 		}
 	}
-	if kept.Size() <= maxCopiedHeaders {
-		return kept
-	}
-	sizes := map[string]int{}
-	for name, value := range kept {
-		sizes[name] = 1 + len(name) + valueSize(value)
-	}
-	room := maxCopiedHeaders
-	for _, name := range slices.SortedFunc(slices.Values(kept.Keys()), func(a, b string) int { return sizes[a] - sizes[b] }) {
-		room -= sizes[name]
-		if room < 0 {
-			delete(kept, name)
-		}
-	}
+	kept.shrinkTo(maxCopiedHeaders)
 	return kept
 }
 
-// isBrokerHistory reports whether a header would mislead the broker about a copy.
-// RabbitMQ 3.10 takes a copied x-death for a cycle and drops the message, and CC
-// routes further copies.
-func isBrokerHistory(name string) bool {
-	switch name {
-	case headerDeath, "x-delivery-count", "x-acquired-count", "CC", "BCC", HeaderFailureReason:
-		return true
+func (h Headers) shrinkTo(room int) {
+	if h.Size() <= room {
+		return
 	}
-	return strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
+	sizes := map[string]int{}
+	for name, value := range h {
+		sizes[name] = 1 + len(name) + valueSize(value)
+	}
+	for _, name := range slices.SortedFunc(slices.Values(h.Keys()), func(a, b string) int { return sizes[a] - sizes[b] }) {
+		room -= sizes[name]
+		if room < 0 {
+			delete(h, name)
+		}
+	}
+}
+
+// isDeliveryState reports whether a header would mislead the broker about any copy. CC routes further copies.
+func isDeliveryState(name string) bool {
+	return name == headerDeliveryCount || name == "x-acquired-count" || name == "CC" || name == "BCC"
+}
+
+// isBrokerHistory reports whether a header would mislead about a copy that is to be delivered.
+// RabbitMQ 3.10 takes a copied x-death for a cycle, and drops the message.
+func isBrokerHistory(name string) bool {
+	return isDeliveryState(name) || name == headerDeath || name == HeaderFailureReason ||
+		strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
 }

@@ -34,9 +34,16 @@ const (
 	HeaderFirstFailedAt  = "hopgate-first-failed-at"
 	HeaderReplayedAt     = "hopgate-replayed-at"
 	HeaderFailedAt       = "hopgate-failed-at"
+	// HeaderUnreadable marks a message from which headers were removed because they could not be read.
+	HeaderUnreadable = "hopgate-unreadable-headers"
+	// HeaderRenewedBy names the last look at a dead letter.
+	HeaderRenewedBy = "hopgate-renewed-by"
 )
 
-const headerDeath = "x-death"
+const (
+	headerDeath         = "x-death"
+	headerDeliveryCount = "x-delivery-count"
+)
 
 // Headers is an AMQP table. A nested table is a Headers too, and an array a []any.
 type Headers map[string]any

@@ -38,7 +38,18 @@ type Message struct {
 
 	Headers Headers
 	Body    []byte
+
+	isCopy bool
 }
+
+// PropertiesSize is at least the number of bytes that the properties and the headers take on the wire.
+func (m *Message) PropertiesSize() int {
+	const fixed = 64 // flags, lengths, numbers and the expiration
+	return fixed + len(m.ID) + len(m.Type) + len(m.AppID) + len(m.CorrelationID) + len(m.ReplyTo) + len(m.ContentType) + len(m.ContentEncoding) + m.Headers.Size()
+}
+
+// TimesReturned is how often a quorum queue has taken the message back from a consumer.
+func (m *Message) TimesReturned() int { return m.Headers.count(headerDeliveryCount) }
 
 // ContentType is the content-type property of what the gateway publishes, as D2 defines it.
 // Unencrypted envelopes and faults are JSON instead.
