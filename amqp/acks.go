@@ -35,6 +35,13 @@ func (a *acks) track(tag uint64) {
 	a.unsettled = append(a.unsettled, tag)
 }
 
+// outstanding counts the deliveries that are still being handled.
+func (a *acks) outstanding() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.unsettled)
+}
+
 func (a *acks) add(tag uint64) {
 	a.mu.Lock()
 	if i, found := slices.BinarySearch(a.unsettled, tag); found {
@@ -51,20 +58,27 @@ func (a *acks) add(tag uint64) {
 	}
 }
 
-// flush sends one multiple-ack for the tags below the oldest unsettled delivery, and a
-// single ack for each tag above it.
 func (a *acks) flush() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	slices.Sort(a.settled)
-	covered := len(a.settled)
-	if len(a.unsettled) > 0 {
-		covered, _ = slices.BinarySearch(a.settled, a.unsettled[0])
-	}
-	for i := max(covered-1, 0); i < len(a.settled); i++ {
-		_ = a.send(a.settled[i], i < covered) // it fails only on a closed channel, which ends the consumer
-	}
+	_ = sendAcks(a.send, a.settled, a.unsettled) // it fails only on a closed channel, which ends the consumer
 	a.settled = a.settled[:0]
+}
+
+// sendAcks sends one multiple-ack for the tags below the oldest unsettled delivery, and a
+// single ack for each tag above it. Both lists are in order.
+func sendAcks(send func(tag uint64, multiple bool) error, settled, unsettled []uint64) error {
+	covered := len(settled)
+	if len(unsettled) > 0 {
+		covered, _ = slices.BinarySearch(settled, unsettled[0])
+	}
+	for i := max(covered-1, 0); i < len(settled); i++ {
+		if err := send(settled[i], i < covered); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // stop sends what is left.

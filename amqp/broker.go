@@ -1,13 +1,15 @@
 // Package amqp is the bridge's broker on RabbitMQ.
 //
-// One loop, [Broker.Run], owns connecting and repairing. Everything else works
-// on the session that is current and fails when it ends. The client library's
-// own recovery stays off: it can acknowledge the wrong message after a reconnect.
+// [Broker.Run] keeps two things connected, and neither falls with the other. The pool
+// publishes. The session consumes, keeps the topology in place, and watches its node.
+// What the session finds out goes into the upkeep, which says what may be published.
+//
+// The client library's own recovery stays off: it can acknowledge the wrong message
+// after a reconnect.
 package amqp
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,152 +20,132 @@ import (
 
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
-	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
 // Broker implements [broker.Broker] while [Broker.Run] runs.
 type Broker struct {
-	config  *model.Broker
+	config  *model.Broker // only the keys that need a restart; nodes has the others
 	service string
 	log     *slog.Logger
-	tls     atomic.Pointer[tls.Config]
-	repairs chan struct{}
-	state   atomic.Pointer[state]
-	started bool // the topology has been in place at least once; only Run uses it
+	nodes   nodes
+	upkeep  *upkeep
 
-	topologyMu   sync.Mutex // held while changing the topology, state, plan or pendingTrims
-	plan         topology.Plan
-	pendingTrims []topology.Plan // older plans whose dropped bindings are still on the broker
+	pool    slot[pool]
+	session slot[session]
+	// unconfirmedAt is when a confirm last failed to come, if none has come since.
+	unconfirmedAt atomic.Pointer[time.Time]
 
-	sessions, blocks atomic.Int64
+	// changing is held by Extend and by a trim, which could otherwise remove a binding that Extend has just made.
+	changing sync.Mutex
+
+	recoveries, blocks atomic.Int64
 }
 
-// state is a snapshot of the connection and the topology. It is never changed, only replaced.
-type state struct {
-	session *session // nil while disconnected
-	applyResult
+// slot holds what uses a connection, or else the reason why there is no connection.
+type slot[T any] struct {
+	current atomic.Pointer[T]
+	lost    atomic.Pointer[error]
+}
+
+func (s *slot[T]) get() (*T, error) {
+	if current := s.current.Load(); current != nil {
+		return current, nil
+	}
+	if err := s.lost.Load(); err != nil {
+		return nil, *err
+	}
+	return nil, broker.ErrStarting
+}
+
+func (s *slot[T]) lose(err error) {
+	s.lost.Store(&err)
+	s.current.Store(nil)
 }
 
 // New returns a broker that is not connected yet.
 func New(routes *model.Routes, log *slog.Logger) *Broker {
-	b := &Broker{config: &routes.Broker, service: string(routes.Service), plan: routes.Plan(), log: log, repairs: make(chan struct{}, 1)}
-	b.state.Store(&state{applyResult: applyResult{err: errors.New("not connected yet")}})
-	b.tls.Store(routes.Broker.TLS)
+	b := &Broker{config: &routes.Broker, service: string(routes.Service), log: log, upkeep: newUpkeep(routes, log)}
+	b.nodes.set(&routes.Broker)
 	return b
 }
 
-var (
-	reconnectBackoff = backoff.Doubling{First: 100 * time.Millisecond, Max: 3 * time.Second}
-	repairBackoff    = backoff.Doubling{First: 200 * time.Millisecond, Max: 3 * time.Second}
-)
-
-// Run stays connected, to one node after another, until ctx ends. It fails only
-// if, at the start, something on the broker contradicts the routes file.
+// Run stays connected, to one node after another, until ctx ends. It then returns nil.
 func (b *Broker) Run(ctx context.Context) error {
-	nodes := b.config.URLs
-	for tries, failures := 0, 0; ; tries, failures = tries+1, failures+1 {
-		node := nodes[tries%len(nodes)]
-		s, err := b.connect(ctx, node)
+	var running sync.WaitGroup
+	running.Go(func() {
+		b.stayConnected(ctx, "publish", b.pool.lose, func(conn *connection) error { return b.publishOn(ctx, conn) })
+	})
+	b.stayConnected(ctx, "consume", b.session.lose, func(conn *connection) error { return b.consumeOn(ctx, conn, &running) })
+	running.Wait()
+	return nil
+}
+
+var reconnectBackoff = backoff.Doubling{First: 100 * time.Millisecond, Max: 3 * time.Second}
+
+// stayConnected gives use one connection after another. use closes each, and returns why it ended.
+func (b *Broker) stayConnected(ctx context.Context, role string, lose func(error), use func(*connection) error) {
+	for failures, connections := 0, 0; ctx.Err() == nil; failures++ {
+		node := b.nodes.current()
+		conn, err := b.dial(ctx, node, role)
 		if err == nil {
-			b.log.Info("connected to the broker", "node", node.String(), "version", s.version())
-			b.sessions.Add(1)
+			b.log.Info("connected to the broker", "node", node.String(), "role", role, "version", conn.Properties["version"])
+			connections++
+			if connections > 1 && role == "publish" {
+				b.recoveries.Add(1)
+			}
 			connected := time.Now()
-			err = b.maintain(s)
-			s.close()
+			err = use(conn)
 			if time.Since(connected) > reconnectBackoff.Max {
 				failures = 0
 			}
 		}
-		b.topologyMu.Lock()
-		b.state.Store(&state{applyResult: applyResult{err: fmt.Errorf("no connection to %s: %w", node, err)}})
-		b.topologyMu.Unlock()
-		if isMismatch(err) {
-			return err
-		}
+		lose(fmt.Errorf("no connection to %s: %w", node, err))
 		if ctx.Err() == nil {
-			b.log.Warn("no connection to the broker; trying again", "node", node.String(), "error", err)
+			b.log.Warn("no connection to the broker; trying again", "node", node.String(), "role", role, "error", err)
 		}
-		if err := backoff.Sleep(ctx, reconnectBackoff.Delay(failures)/time.Duration(len(nodes))); err != nil {
-			return nil //nolint:nilerr // being stopped is no failure
-		}
+		b.nodes.leave(node)
+		_ = backoff.Sleep(ctx, reconnectBackoff.Delay(failures)/time.Duration(b.nodes.count()))
 	}
-}
-
-// maintain declares the topology repeatedly until the session ends: after each Repair, and
-// periodically, because the broker does not announce that someone has removed a binding.
-func (b *Broker) maintain(s *session) error {
-	for failures := 0; ; {
-		before, began := b.state.Load(), time.Now()
-		result, err := b.declare(s)
-		if err != nil {
-			return err
-		}
-		// A large topology is checked less often, so that checking takes about 1% of the time.
-		nextCheck := max(3*b.config.Heartbeat, min(100*time.Since(began), 10*time.Minute))
-
-		if result.err == nil {
-			b.started, failures = true, 0
-		} else {
-			if fmt.Sprint(before.err) != result.err.Error() {
-				b.log.Error("the topology is not in place; trying again", "error", result.err)
-			}
-			failures++
-			b.Repair()
-		}
-		_ = backoff.Sleep(s.ctx, repairBackoff.Delay(failures))
-		select {
-		case <-b.repairs:
-		case <-time.After(nextCheck):
-		case <-s.ctx.Done():
-			return context.Cause(s.ctx)
-		}
-	}
-}
-
-// declare puts the whole plan in place. Its error ends the session; failures that are worth
-// retrying are in the result.
-func (b *Broker) declare(s *session) (applyResult, error) {
-	b.topologyMu.Lock()
-	defer b.topologyMu.Unlock()
-	next := &state{session: s, applyResult: s.apply(b.plan, b.config.Topology, b.state.Load().applyResult, b.suspend)}
-	if s.ctx.Err() != nil {
-		return applyResult{}, context.Cause(s.ctx)
-	}
-	if isMismatch(next.err) && !b.started {
-		return applyResult{}, next.err
-	}
-	b.state.Store(next)
-	b.trim(next)
-	return next.applyResult, nil
-}
-
-// suspend stops publishing to the exchanges until the next applyResult is stored.
-func (b *Broker) suspend(exchanges ...string) {
-	next := *b.state.Load()
-	next.suspended = append(slices.Clip(next.suspended), exchanges...)
-	b.state.Store(&next)
 }
 
 // Repair implements [broker.Broker].
-func (b *Broker) Repair() {
-	select {
-	case b.repairs <- struct{}{}:
-	default:
-	}
-}
+func (b *Broker) Repair() { b.upkeep.wakeAll() }
+
+// Problems implements [broker.Broker].
+func (b *Broker) Problems() broker.Problems { return b.upkeep.routing.Load().problems }
 
 // Ready implements [broker.Broker].
 func (b *Broker) Ready() error {
-	current := b.state.Load()
+	p, err := b.pool.get()
 	switch {
-	case current.err != nil:
-		return current.err
-	case current.session.publishing.IsClosed() || current.session.consuming.IsClosed(): // Run has not noticed yet
+	case err != nil:
+		return err
+	case p.conn.IsClosed(): // Run has not noticed yet
 		return errors.New("the connection to the broker is lost")
+	case p.blocked() != nil:
+		return p.blocked()
 	}
-	return current.session.blocked()
+	s, err := b.session.get()
+	switch {
+	case !b.upkeep.routing.Load().checked && err != nil:
+		return err
+	case !b.upkeep.routing.Load().checked:
+		return errBeingChecked
+	case s != nil && s.stalled.Load():
+		return fmt.Errorf("%s answers for no quorum queue, and no other node does better; check whether the cluster has a majority", s.node)
+	case b.confirmsHaveStopped() && (s == nil || !s.isAlive()):
+		return fmt.Errorf("%s has stopped confirming publishes; it may be cut off from its cluster", p.conn.node)
+	}
+	return nil
+}
+
+// confirmsHaveStopped forgets a missed confirm after a while, because a replica that is not
+// ready gets no publishes that could show a recovery.
+func (b *Broker) confirmsHaveStopped() bool {
+	at := b.unconfirmedAt.Load()
+	return at != nil && time.Since(*at) < 3*b.config.ConfirmTimeout
 }
 
 // Publish implements [broker.Broker].
@@ -176,46 +158,46 @@ func (b *Broker) Fire(ctx context.Context, batch ...*wire.Message) []error {
 	return b.send(ctx, (*pool).fire, batch)
 }
 
+// send publishes those of a batch that may be published now.
 func (b *Broker) send(ctx context.Context, publish func(*pool, context.Context, string, []*wire.Message) []error, batch []*wire.Message) []error {
-	p, exchange, err := b.poolFor(batch[0].Exchange)
+	p, routing, err := b.publisher()
 	if err != nil {
 		return repeatError(batch, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.config.ConfirmTimeout)
 	defer cancel()
-	return publish(p, ctx, exchange, batch)
+	exchange := routing.resolve(batch[0].Exchange)
+	refusal := func(m *wire.Message) error { return p.admit(routing, m) }
+	if !slices.ContainsFunc(batch, func(m *wire.Message) bool { return refusal(m) != nil }) {
+		return publish(p, ctx, exchange, batch)
+	}
+
+	errs := make([]error, len(batch))
+	var admitted []*wire.Message
+	var indexes []int
+	for i, m := range batch {
+		errs[i] = refusal(m)
+		if errs[i] == nil {
+			admitted, indexes = append(admitted, m), append(indexes, i)
+		}
+	}
+	if admitted != nil {
+		for n, err := range publish(p, ctx, exchange, admitted) {
+			errs[indexes[n]] = err
+		}
+	}
+	return errs
 }
 
-// poolFor returns the current pool and the exchange's name on the broker, or the reason why
-// the exchange cannot be published to now.
-func (b *Broker) poolFor(exchange string) (*pool, string, error) {
-	current := b.state.Load()
-	exchange = current.resolve(exchange)
-	switch {
-	case current.session == nil:
-		return nil, "", broker.ErrUnavailable
-	case slices.Contains(current.suspended, exchange):
-		return nil, "", fmt.Errorf("%w: exchange %s or one of its queues is not in place", broker.ErrUnavailable, exchange)
+// publisher returns the current pool and routing, or the reason why nothing can be published now.
+func (b *Broker) publisher() (*pool, *routing, error) {
+	p := b.pool.current.Load()
+	if p == nil {
+		return nil, nil, broker.ErrUnavailable
 	}
-	return current.session.pool, exchange, current.session.blocked()
+	return p, b.upkeep.routing.Load(), p.blocked()
 }
 
 func repeatError(batch []*wire.Message, err error) []error {
 	return slices.Repeat([]error{err}, len(batch))
-}
-
-// Consume implements [broker.Broker].
-func (b *Broker) Consume(queue topology.Queue, prefetch int) (broker.Consumer, error) {
-	s := b.state.Load().session
-	if s == nil || s.ctx.Err() != nil {
-		return nil, broker.ErrUnavailable
-	}
-	c, err := s.consume(queue, prefetch)
-	if err != nil {
-		if isNotFound(err) {
-			b.Repair()
-		}
-		return nil, err
-	}
-	return c, nil
 }

@@ -1,94 +1,207 @@
 package amqp
 
 import (
-	"cmp"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
-
-	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
 )
 
-// Extend declares what the new routes add to the current plan, and makes their plan current.
-// If it fails, nothing new is bound. The next connection uses their TLS settings.
-func (b *Broker) Extend(routes *model.Routes) error {
-	b.topologyMu.Lock()
-	defer b.topologyMu.Unlock()
-	current, plan := *b.state.Load(), routes.Plan()
-	if added := plan.Since(b.plan); len(added.Exchanges)+len(added.Subscriptions) > 0 {
-		if current.session == nil {
-			return errors.New("they change the topology, which must wait for a connection to the broker")
-		}
-		var result applyResult
-		for _, step := range []topology.Plan{added.Unbound(), added} {
-			result = current.session.apply(step, b.config.Topology, current.applyResult, suspendNothing)
-			if result.err != nil {
-				return result.err
-			}
-		}
-		current.tiers = maps.Collect(maps.All(current.tiers))
-		maps.Copy(current.tiers, result.tiers)
-		b.state.Store(&current)
+// findings is the outcome of applying a plan.
+type findings struct {
+	exchanges map[string]error
+	queues    map[string]condition
+}
+
+// applyPlan declares or verifies a plan, once. adjust may change each declarer's settings.
+func (s *session) applyPlan(plan topology.Plan, adjust func(*declarer)) (findings, error) {
+	found := findings{exchanges: map[string]error{}, queues: map[string]condition{}}
+	err := s.check(func(d *declarer) error {
+		adjust(d)
+		return d.exchanges(plan.Exchanges, found.exchanges)
+	})
+	if err != nil {
+		return found, err
 	}
-	b.plan = plan
-	b.tls.Store(routes.Broker.TLS)
-	if current.err != nil {
-		b.Repair() // the part that failed may be gone from the new plan
+	for _, sub := range plan.Subscriptions {
+		now := condition{checked: true}
+		err := s.check(func(d *declarer) error {
+			adjust(d)
+			now = s.apply(d, sub, condition{})
+			return now.err
+		})
+		now.err = err
+		found.queues[sub.Queue] = now
+	}
+	return found, nil
+}
+
+// Extend declares what the new routes add to the topology, and puts them in force. It fails,
+// and binds nothing new, if they would break what works now. Without a connection nothing
+// works, so the declaring waits for one. The next connection uses their broker.url and broker.tls.
+func (b *Broker) Extend(routes *model.Routes) error {
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	b.nodes.set(&routes.Broker) // first, since the old credentials may no longer work
+	old, _ := b.upkeep.snapshot()
+	added := routes.Plan().Since(old)
+	s := b.session.current.Load()
+	if s == nil || s.stalled.Load() || len(added.Exchanges)+len(added.Subscriptions) == 0 {
+		b.upkeep.install(routes, findings{})
+		return nil
+	}
+	var found findings
+	for _, step := range []topology.Plan{added.Unbound(), added} {
+		var err error
+		if found, err = s.applyPlan(step, func(*declarer) {}); err != nil {
+			return err
+		}
+		if err := b.upkeep.breakage(routes, found); err != nil {
+			return err
+		}
+	}
+	b.upkeep.install(routes, found)
+	if s.ctx.Err() != nil { // the findings may be older than the doubts that came with its end
+		b.upkeep.doubtAll()
 	}
 	return nil
+}
+
+// breakage returns those of the findings that would stop a subscription, or the publishing
+// of a message, that works under the current routes.
+func (u *upkeep) breakage(next *model.Routes, found findings) (err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	findingsOf := func(name model.Name) (keeperFindings, bool) {
+		if old := u.routes.Subscriptions[name]; old != nil {
+			return u.keepers[old.Topology.Queue].keeperFindings, true
+		}
+		return keeperFindings{}, false
+	}
+	flowing := map[*model.Message]bool{} // to a subscription that works
+	for name, sub := range next.Subscriptions {
+		if old, existed := findingsOf(name); existed && old.works() {
+			for _, message := range sub.Messages {
+				flowing[message] = true
+			}
+		}
+	}
+	for name, sub := range model.Sorted(next.Subscriptions) {
+		now := found.queues[sub.Topology.Queue]
+		old, existed := findingsOf(name)
+		holdsOthers := !now.bound && (!existed || old.bound) && slices.ContainsFunc(sub.Messages, func(m *model.Message) bool { return flowing[m] })
+		if existed && old.works() || holdsOthers {
+			err = errors.Join(err, now.err)
+		}
+	}
+	failed := map[string]error{}
+	for name, message := range next.Messages {
+		if old := u.routes.Messages[name]; old != nil && u.exchanges[string(old.Exchange)] == nil {
+			failed[string(message.Exchange)] = found.exchanges[string(message.Exchange)]
+		}
+	}
+	for _, verdict := range model.Sorted(failed) {
+		err = errors.Join(err, verdict)
+	}
+	return err
+}
+
+// works is true of a subscription that is only being checked again.
+func (f keeperFindings) works() bool { return f.usable && f.err == nil && f.silence == nil }
+
+// install puts routes in force, with what has been found of the parts that they add.
+func (u *upkeep) install(routes *model.Routes, found findings) {
+	u.change(func() {
+		plan := routes.Plan()
+		for _, exchange := range plan.Since(u.plan).Exchanges {
+			delete(u.exchanges, exchange.Name)
+		}
+		maps.Copy(u.exchanges, found.exchanges)
+		keepers := map[string]*keeper{}
+		for name, sub := range routes.Subscriptions {
+			queue := sub.Topology.Queue
+			k := u.keepers[queue]
+			if k == nil || k.name != name || !reflect.DeepEqual(k.topology, sub.Topology) {
+				k = successor(k, sub, found)
+			}
+			k.probePrefetch.Store(1)
+			if sub.Ordered() {
+				k.probePrefetch.Store(int64(sub.Prefetch))
+			}
+			keepers[queue] = k
+		}
+		u.routes, u.plan, u.keepers = routes, plan, keepers
+	})
+	tell(u.wake)
+}
+
+// successor returns the keeper that replaces old, which may be nil.
+func successor(old *keeper, sub *model.Subscription, found findings) *keeper {
+	k := &keeper{name: sub.Name, topology: sub.Topology, wake: make(chan struct{}, 1)}
+	k.condition = found.queues[sub.Topology.Queue]
+	if old == nil {
+		return k
+	}
+	if reflect.DeepEqual(old.topology, k.topology) { // only its name is new
+		k.condition = old.condition
+	}
+	tiers := map[string]string{} // the old ones too, for the deliveries that are still under way
+	maps.Copy(tiers, old.tiers)
+	maps.Copy(tiers, k.tiers)
+	k.tiers, k.silence = tiers, old.silence
+	return k
 }
 
 // Trim removes the bindings that subscriptions have dropped since an older plan, now or once
 // there is a connection. A subscription that was removed altogether keeps its bindings, so
 // that it loses no messages.
 func (b *Broker) Trim(old topology.Plan) {
-	b.topologyMu.Lock()
-	defer b.topologyMu.Unlock()
-	b.pendingTrims = append(b.pendingTrims, old)
-	if current := b.state.Load(); current.session != nil {
-		b.trim(current)
+	if s := b.session.current.Load(); s != nil && s.trimPlan(old) == nil {
+		return
+	}
+	b.upkeep.mu.Lock()
+	defer b.upkeep.mu.Unlock()
+	b.upkeep.pendingTrims = append(b.upkeep.pendingTrims, old)
+}
+
+// trim tries the pending trims again.
+func (s *session) trim() {
+	u := s.broker.upkeep
+	u.mu.Lock()
+	pending := u.pendingTrims
+	u.pendingTrims = nil
+	u.mu.Unlock()
+	for _, old := range pending {
+		s.broker.Trim(old)
 	}
 }
 
-// trim works through pendingTrims. The caller holds topologyMu.
-func (b *Broker) trim(current *state) {
-	d := &declarer{session: current.session}
-	defer d.close()
-	b.pendingTrims = slices.DeleteFunc(b.pendingTrims, func(old topology.Plan) bool {
-		var err error
-		for _, left := range b.plan.Leftovers(old) {
-			switch queue := current.session.nameOf(left.Main()); {
-			case left.Broadcast && left.Removed: // the queue is exclusive, so nobody else could ever empty it
-				err = errors.Join(err, d.deleteQueue(queue))
-			case !left.Removed && b.config.Topology == model.Declare:
-				err = errors.Join(err, d.unbind(queue, left.Bindings))
+func (s *session) trimPlan(old topology.Plan) (err error) {
+	s.broker.changing.Lock()
+	defer s.broker.changing.Unlock()
+	plan, _ := s.broker.upkeep.snapshot()
+	for _, left := range plan.Leftovers(old) {
+		remove := func(d *declarer) error {
+			queue := s.nameOf(left.Main())
+			if left.Removed { // the queue is exclusive, so nobody else could ever empty it
+				return d.deleteQueue(queue)
 			}
+			return d.unbind(queue, left.Bindings)
 		}
-		if err != nil {
-			b.log.Warn("cannot remove a binding that the routes have dropped; trying again later", "error", err)
+		switch {
+		case left.Broadcast:
+			owner := s.declarerOn(s.consuming)
+			err = errors.Join(err, remove(owner))
+			owner.close()
+		case !left.Removed && s.broker.config.Topology == model.Declare:
+			err = errors.Join(err, s.check(remove))
 		}
-		return err == nil
-	})
-}
-
-func (d *declarer) unbind(queue string, bindings []topology.Binding) (err error) {
-	for _, binding := range bindings {
-		err = cmp.Or(err, d.on("queue", queue, func(ch *amqp091.Channel) error {
-			return ch.QueueUnbind(queue, binding.Key, binding.Exchange, nil)
-		}))
 	}
-	if isNotFound(err) {
-		return nil
+	if err != nil {
+		s.broker.log.Warn("cannot remove a binding that the routes have dropped; trying again later", "error", err)
 	}
 	return err
-}
-
-func (d *declarer) deleteQueue(name string) error {
-	return d.on("queue", name, func(ch *amqp091.Channel) error {
-		_, err := ch.QueueDelete(name, false, false, false) // if-empty closes the connection on a quorum queue
-		return err
-	})
 }

@@ -5,8 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -15,10 +19,19 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// channelKey says which publishes may share a channel.
+// channelKey says which publishes may share a channel. A refusal fails every publish on a
+// channel, and a queue that is down can stall it, so each kind of message has its own.
 type channelKey struct {
 	exchange string
+	kind     string
 	requests bool // it carries requests, whose replies come back on the same channel
+}
+
+func keyFor(exchange string, batch []*wire.Message) channelKey {
+	if batch[0].IsCopy() { // of any kind, but all for one queue
+		return channelKey{exchange: exchange, kind: batch[0].RoutingKey}
+	}
+	return channelKey{exchange: exchange, kind: batch[0].Type}
 }
 
 // channel is a confirm channel on which many callers publish at once.
@@ -30,32 +43,43 @@ type channel struct {
 	opened  chan struct{} // closed once amqp or openErr is set
 	amqp    *amqp091.Channel
 	openErr error
+	// maxPayload is the room for a message's properties and headers.
+	maxPayload int
 
 	// Guarded by the pool's mutex.
 	inFlight int
 	lastUsed time.Time
 	removed  bool
 	unused   chan struct{} // closed when the last caller has left a removed channel
+	gone     chan struct{} // closed when its number is free again
+
+	everConfirmed atomic.Bool
 
 	mu       sync.Mutex
 	returns  chan amqp091.Return
 	returned []amqp091.Return // taken from returns, and not yet claimed
+	closed   chan *amqp091.Error
+	refusal  amqp091.Error // with which the broker closed the channel, once taken from closed
 }
 
 func newChannel(key channelKey) *channel {
-	return &channel{channelKey: key, createdAt: time.Now(), waiters: waiters{repliesClosed: make(chan struct{})}, opened: make(chan struct{}), unused: make(chan struct{})}
+	return &channel{
+		channelKey: key, createdAt: time.Now(), waiters: waiters{repliesClosed: make(chan struct{})},
+		opened: make(chan struct{}), unused: make(chan struct{}), gone: make(chan struct{}),
+	}
 }
 
 // open opens the AMQP channel. For requests, it adds the reader of replies to goroutines.
 func (c *channel) open(conn *connection, goroutines *sync.WaitGroup) (closed <-chan *amqp091.Error, err error) {
 	defer close(c.opened)
+	c.maxPayload = conn.maxPayload()
 	c.amqp, c.openErr = conn.Channel()
 	if c.openErr != nil {
 		return nil, c.openErr
 	}
 	// The client drops a return if this buffer is full, and the publish would then look routed.
 	c.returns = c.amqp.NotifyReturn(make(chan amqp091.Return, maxInFlight))
-	closed = c.amqp.NotifyClose(make(chan *amqp091.Error, 1))
+	closed, c.closed = c.amqp.NotifyClose(make(chan *amqp091.Error, 1)), c.amqp.NotifyClose(make(chan *amqp091.Error, 1))
 	c.openErr = c.amqp.Confirm(false)
 	if c.openErr == nil && c.requests {
 		var replies <-chan amqp091.Delivery
@@ -69,6 +93,7 @@ func (c *channel) open(conn *connection, goroutines *sync.WaitGroup) (closed <-c
 
 // sentBatch is a batch that has been written, with the outcome of each message so far.
 type sentBatch struct {
+	at       time.Time
 	batch    []*wire.Message
 	errs     []error
 	confirms []*amqp091.DeferredConfirmation // nil for a message that failed to send
@@ -79,13 +104,19 @@ func (c *channel) send(ctx context.Context, batch []*wire.Message) sentBatch {
 	if err := c.awaitOpen(ctx); err != nil {
 		return sentBatch{errs: repeatError(batch, fmt.Errorf("%w: %w", broker.ErrUnavailable, err))}
 	}
-	sent := sentBatch{batch, make([]error, len(batch)), make([]*amqp091.DeferredConfirmation, len(batch))}
+	sent := sentBatch{time.Now(), batch, make([]error, len(batch)), make([]*amqp091.DeferredConfirmation, len(batch))}
 	for i, m := range batch {
+		if m.IsCopy() {
+			m = m.Within(c.maxPayload - failureRoom/2) // the broker adds x-death to a retry
+		}
 		var err error
 		// Deferred confirms, because NotifyPublish reports an early nack as an ack
 		// when a later multiple-ack spans it.
 		if sent.confirms[i], err = c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, !m.Optional, false, toAMQP(m)); err != nil {
 			sent.errs[i] = fmt.Errorf("%w: %w", broker.ErrUnconfirmed, err) // some of it may have gone out
+			if c.refused().Code != 0 {
+				sent.errs[i] = fmt.Errorf("%w: %w", broker.ErrUnavailable, err) // the broker reads nothing after a refusal
+			}
 		}
 	}
 	return sent
@@ -106,7 +137,7 @@ func (c *channel) awaitConfirms(ctx context.Context, sent sentBatch) (retire boo
 		}
 		select {
 		case <-confirm.Done(): // a confirm that has arrived counts, even if ctx has ended
-			sent.errs[i] = c.confirmError(sent.batch[i], confirm.Acked())
+			sent.errs[i] = c.confirmError(sent.batch[i], confirm)
 		default:
 			sent.errs[i] = fmt.Errorf("%w: %w", broker.ErrUnconfirmed, ctx.Err())
 			retire = true
@@ -127,18 +158,55 @@ func (c *channel) awaitOpen(ctx context.Context) error {
 	return cmp.Or(c.openErr, ctx.Err())
 }
 
-func (c *channel) confirmError(m *wire.Message, acked bool) error {
+func (c *channel) confirmError(m *wire.Message, confirm *amqp091.DeferredConfirmation) error {
 	returned := c.claimReturn(m)
+	switch {
+	case confirm.Acked() && !c.everConfirmed.Load():
+		c.everConfirmed.Store(true)
+	case !confirm.Acked() && !returned && c.amqp.IsClosed(): // the client nacks every pending publish, stored or not
+		isLast := confirm.DeliveryTag+1 == c.amqp.GetNextPublishSeqNo()
+		return closedError(m, c.refused(), isLast || !c.everConfirmed.Load())
+	}
 	switch {
 	case returned:
 		return broker.ErrUnroutable
-	case acked:
+	case confirm.Acked():
 		return nil
-	case c.amqp.IsClosed(): // on a close the client nacks every pending publish, stored or not
-		return fmt.Errorf("%w before the channel closed", broker.ErrUnconfirmed)
 	default:
 		return broker.ErrRejected
 	}
+}
+
+var overLimit = regexp.MustCompile(`message size \d+ is larger than (?:configured )?max size (\d+)`)
+
+// closedError says what became of a message whose channel closed before its confirm. It is
+// unknown, unless the broker's refusal is about this very message. A lost permission is so
+// only if the message cannot have passed just before it was lost.
+func closedError(m *wire.Message, refusal amqp091.Error, cannotHavePassed bool) error {
+	if match := overLimit.FindStringSubmatch(refusal.Reason); match != nil {
+		if limit, _ := strconv.Atoi(match[1]); len(m.Body) > limit {
+			return &broker.TooLargeError{Part: "body", Setting: "max_message_size", Limit: limit}
+		}
+	}
+	aboutAnother := strings.Contains(refusal.Reason, "to topic '") && !strings.Contains(refusal.Reason, "to topic '"+m.RoutingKey+"'")
+	if refusal.Code == amqp091.AccessRefused && cannotHavePassed && !aboutAnother {
+		return broker.ErrForbidden
+	}
+	return fmt.Errorf("%w before the channel closed", broker.ErrUnconfirmed)
+}
+
+// refused returns the refusal with which the broker has closed the channel, if it has.
+func (c *channel) refused() amqp091.Error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	select {
+	case err, open := <-c.closed:
+		if open {
+			c.refusal = refusalIn(err)
+		}
+	default:
+	}
+	return c.refusal
 }
 
 // claimReturn reports whether the broker returned m, and forgets that return. A return

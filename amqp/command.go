@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"github.com/hopgate/hopgate/internal/model"
 )
@@ -13,8 +14,8 @@ import (
 // itself, and never reconnects.
 type Visit struct {
 	*Broker
-	session *session
-	cancel  context.CancelFunc
+	checks     *session
+	publishing sync.WaitGroup
 }
 
 // Dial connects to the first node that answers. ctx bounds only the dialling, so that an
@@ -22,28 +23,40 @@ type Visit struct {
 func Dial(ctx context.Context, routes *model.Routes, log *slog.Logger) (_ *Visit, err error) {
 	b := New(routes, log)
 	b.service += " command"
-	sessionCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, cancel)()
-	for _, node := range routes.Broker.URLs {
-		s, connectErr := b.connect(sessionCtx, node)
-		if connectErr == nil {
-			s.forCommand = true
-			b.state.Store(&state{session: s})
-			return &Visit{b, s, cancel}, nil
+	b.upkeep.routing.Store(&routing{checked: true}) // the broker's own answers are all that a command needs
+	for index := range b.nodes.count() {
+		node := b.nodes.at(index)
+		conn, dialErr := b.dial(ctx, node, "publish")
+		if dialErr != nil {
+			err = errors.Join(err, fmt.Errorf("no connection to %s: %w", node, dialErr))
+			continue
 		}
-		err = errors.Join(err, fmt.Errorf("no connection to %s: %w", node, connectErr))
+		v := &Visit{Broker: b, checks: b.newSession(context.WithoutCancel(ctx), node, nil)}
+		p := newPool(v.checks.ctx, b, conn)
+		b.session.current.Store(v.checks)
+		b.pool.current.Store(p)
+		v.publishing.Go(func() { _ = p.run() }) // each publish reports the loss of the connection
+		return v, nil
 	}
-	cancel()
 	return nil, err
 }
 
 // Apply declares or verifies the topology, except for exclusive queues.
 func (v *Visit) Apply(mode model.TopologyMode) error {
-	return v.session.apply(v.plan, mode, applyResult{}, suspendNothing).err
+	plan, _ := v.upkeep.snapshot()
+	found, err := v.checks.applyPlan(plan, func(d *declarer) { d.passive, d.compare = mode == model.Verify, true })
+	for _, exchange := range plan.Exchanges {
+		err = errors.Join(err, found.exchanges[exchange.Name])
+	}
+	for _, sub := range plan.Subscriptions {
+		err = errors.Join(err, found.queues[sub.Queue].err)
+	}
+	return err
 }
 
 // Close closes the connection.
 func (v *Visit) Close() {
-	v.session.close()
-	v.cancel()
+	v.checks.end(nil)
+	v.checks.closeChecking()
+	v.publishing.Wait()
 }

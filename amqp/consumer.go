@@ -3,73 +3,194 @@ package amqp
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
 
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 )
 
 // consumer has a channel to itself.
 type consumer struct {
-	channel      *amqp091.Channel
-	deliveries   <-chan amqp091.Delivery
-	closed       <-chan *amqp091.Error
-	acks         *acks
-	acked        atomic.Bool
-	queueDeleted chan struct{} // closed if its queue is found to be gone
+	session           *session
+	keeper            *keeper
+	queue             string // its name on the broker
+	quorum, exclusive bool
+	prefetch          int
+
+	channel    *amqp091.Channel
+	deliveries <-chan amqp091.Delivery
+	closed     <-chan *amqp091.Error
+	acks       *acks
+	acked      atomic.Bool
+	standby    atomic.Bool
+
+	ended context.Context // its cause says why the session has ended this consumer
+	end   context.CancelCauseFunc
+
+	discarding sync.Once
+	discarder  sync.WaitGroup
+
+	began       time.Time
+	deliveredAt atomic.Int64 // the last delivery's time since began, or 0
+	waiting     atomic.Bool  // in Next
+	busyAt      time.Time    // when watchConsumers last found it without room
 }
 
-func (s *session) consume(queue topology.Queue, prefetch int) (*consumer, error) {
-	name := s.nameOf(queue)
-	if queue.Type == topology.Quorum {
-		defer s.watchdog("consuming from", name).Stop()
-	}
-	channel, err := s.consuming.Channel()
+var errQueueDeleted = errors.New("its queue has been deleted")
+
+// Consume implements [broker.Broker].
+func (b *Broker) Consume(queue topology.Queue, prefetch int) (broker.Consumer, error) {
+	s, err := b.session.get()
 	if err != nil {
+		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
+	}
+	k := b.upkeep.keeperOf(queue.Name)
+	if k == nil {
+		return nil, fmt.Errorf("%w: the routes have no queue %q", broker.ErrUnavailable, queue.Name)
+	}
+	if found := b.upkeep.findingsOf(k); !found.checked || !found.usable || found.silence != nil {
+		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, found.problem())
+	}
+	c, err := s.consume(k, queue, prefetch)
+	switch {
+	case err == nil:
+		return c, nil
+	case isNotFound(err):
+		b.upkeep.damaged(queue.Name, fmt.Sprintf("queue %q was missing", queue.Name))
+	case isForbidden(err) || errors.Is(err, amqp091.ErrChannelMax):
 		return nil, err
 	}
-	c := &consumer{channel: channel, closed: channel.NotifyClose(make(chan *amqp091.Error, 1)), queueDeleted: make(chan struct{})}
-	if err = channel.Qos(prefetch, 0, false); err == nil {
-		c.deliveries, err = channel.Consume(name, "", false, false, false, false, nil)
+	return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
+}
+
+func (s *session) consume(k *keeper, queue topology.Queue, prefetch int) (*consumer, error) {
+	c := &consumer{
+		session: s, keeper: k, queue: s.nameOf(queue), quorum: queue.Type == topology.Quorum, exclusive: queue.Exclusive,
+		prefetch: prefetch, began: time.Now(), busyAt: time.Now(),
 	}
+	if c.quorum { // if it is down, consuming from it would close the connection of all
+		if err := s.probeMain(k, false); err != nil && !errors.Is(err, errCannotCheck) {
+			return nil, err
+		}
+	}
+	c.standby.Store(queue.SingleActive && s.hasOtherConsumer(c.queue))
+
+	// The broker closes the connection some time after a call that hangs, so the other consumers move first.
+	watchdog := time.AfterFunc(s.broker.config.DialTimeout, func() {
+		err := explain(queueNamed(c.queue), needsRead, errNoAnswer)
+		s.broker.upkeep.silent(k, err)
+		s.end(gracefully(err))
+	})
+	err := c.open(s.consuming)
+	watchdog.Stop()
 	if err != nil {
-		channel.Close()
-		return nil, err
+		return nil, explain(queueNamed(c.queue), needsRead, err)
 	}
-	c.acks = newAcks(channel.Ack, prefetch)
-	s.deleteSignals.Store(name, c.queueDeleted)
+
+	c.acks = newAcks(c.channel.Ack, prefetch)
+	c.ended, c.end = context.WithCancelCause(context.Background())
+	s.consumersMu.Lock()
+	defer s.consumersMu.Unlock()
+	s.consumers[c] = true
+	if cause := context.Cause(s.ctx); cause != nil {
+		c.end(cause)
+	}
 	return c, nil
 }
 
-// endConsumer ends the consumer of a deleted queue. RabbitMQ 3.10 may fail to cancel it, and
-// then discards what a new queue of the same name delivers to it.
-func (s *session) endConsumer(queue string) {
-	if queueDeleted, ok := s.deleteSignals.LoadAndDelete(queue); ok {
-		close(queueDeleted.(chan struct{}))
+// hasOtherConsumer waits a moment first, because a consumer that has just closed is still counted.
+func (s *session) hasOtherConsumer(queue string) (has bool) {
+	_ = backoff.Sleep(s.ctx, 100*time.Millisecond)
+	_ = s.checkShared(func(d *declarer) error { // this only decides what status says
+		state, err := d.inspect(queue)
+		has = state.Consumers > 0
+		return err
+	})
+	return has
+}
+
+func (c *consumer) open(conn *connection) (err error) {
+	if c.channel, err = conn.Channel(); err != nil {
+		return err
 	}
+	c.closed = c.channel.NotifyClose(make(chan *amqp091.Error, 1))
+	if err = c.channel.Qos(c.prefetch, 0, false); err == nil {
+		c.deliveries, err = c.channel.Consume(c.queue, "", false, false, false, false, nil)
+	}
+	if err != nil {
+		c.channel.Close()
+	}
+	return err
+}
+
+func (s *session) openConsumers() []*consumer {
+	s.consumersMu.Lock()
+	defer s.consumersMu.Unlock()
+	return slices.Collect(maps.Keys(s.consumers))
 }
 
 func (c *consumer) Next(ctx context.Context) (broker.Delivery, error) {
+	c.waiting.Store(true)
+	defer c.waiting.Store(false)
 	select {
 	case <-ctx.Done():
 		return broker.Delivery{}, ctx.Err()
-	case <-c.queueDeleted:
-		return broker.Delivery{}, errors.New("its queue has been deleted")
+	case <-c.ended.Done():
+		return broker.Delivery{}, context.Cause(c.ended)
 	case delivery, ok := <-c.deliveries:
 		switch {
 		case ok:
 			c.acks.track(delivery.DeliveryTag)
+			c.count()
 			return delivered(&delivery), nil
 		case c.channel.IsClosed():
 			return broker.Delivery{}, closeReason(<-c.closed)
-		default:
-			return broker.Delivery{}, errors.New("the broker cancelled the consumer, as it does when the queue is deleted")
 		}
+		// Whoever makes the queue again may not bind it.
+		c.session.broker.upkeep.damaged(c.keeper.topology.Queue, fmt.Sprintf("queue %q was deleted", c.queue))
+		c.end(errQueueDeleted)
+		return broker.Delivery{}, errQueueDeleted
 	}
 }
+
+// count records a delivery as a sign that the consumer, its queue and its node work.
+func (c *consumer) count() {
+	if c.deliveredAt.Swap(int64(time.Since(c.began))) == 0 {
+		c.standby.Store(false)
+		c.keeper.starved.Store(0)
+	}
+	if c.quorum {
+		c.session.deliveries.Add(1)
+	}
+}
+
+func (c *consumer) sinceDelivery() time.Duration {
+	if at := c.deliveredAt.Load(); at != 0 {
+		return time.Since(c.began) - time.Duration(at)
+	}
+	return math.MaxInt64
+}
+
+// isIdle reports whether the consumer has had room, and no delivery, for a while. That while
+// doubles with each replacement that has not helped, since a large message may just be slow.
+func (c *consumer) isIdle() bool {
+	if !c.waiting.Load() || c.acks.outstanding() >= c.prefetch {
+		c.busyAt = time.Now()
+	}
+	patience := backoff.Doubling{First: starvationInterval, Max: 2 * time.Minute}
+	return min(time.Since(c.busyAt), c.sinceDelivery()) >= patience.Delay(int(c.keeper.starved.Load()))
+}
+
+func (c *consumer) Standby() bool { return c.standby.Load() }
 
 func delivered(d *amqp091.Delivery) broker.Delivery {
 	return broker.Delivery{Message: fromAMQP(d), Tag: d.DeliveryTag, Redelivered: d.Redelivered}
@@ -88,12 +209,30 @@ func (c *consumer) Ack(tag uint64) error {
 // lose acks that are followed at once by a close.
 const ackGrace = 250 * time.Millisecond
 
+func (c *consumer) Discard() {
+	c.discarding.Do(func() {
+		c.discarder.Go(func() {
+			for range c.deliveries { // they stay unacknowledged, and no ack is sent for a later one
+			}
+		})
+	})
+}
+
 // Close does not cancel first: that would promote a standby consumer while this
 // one still holds earlier messages.
 func (c *consumer) Close() {
+	c.Discard()
 	c.acks.stop()
 	if c.acked.Load() && !c.channel.IsClosed() {
 		time.Sleep(ackGrace)
 	}
 	c.channel.Close()
+	c.discarder.Wait()
+	c.end(nil)
+
+	s := c.session
+	s.consumersMu.Lock()
+	defer s.consumersMu.Unlock()
+	delete(s.consumers, c)
+	tell(s.closing)
 }

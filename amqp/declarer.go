@@ -1,68 +1,76 @@
 package amqp
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"regexp"
-	"strings"
+	"time"
 
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/model"
 )
 
 // declarer declares exchanges, queues and bindings or, if passive, checks that they exist.
 type declarer struct {
-	session *session
+	conn    *connection
+	timeout time.Duration // of each call
 	passive bool
 	compare bool // if passive, also redeclare what exists, where permitted, to detect other settings
-	channel *amqp091.Channel
+	// onMissing, if set, is told of each exchange or queue that is missing, before it is declared.
+	onMissing func(object)
+	onSlow    func() // if set, is told when a call has taken a second
+	channel   *amqp091.Channel
 }
 
-var errMissing = errors.New(`is missing; run "gateway topology apply", or import what "gateway topology export" prints`)
+// object is an exchange or a queue.
+type object struct{ kind, name string }
+
+func queueNamed(name string) object    { return object{"queue", name} }
+func exchangeNamed(name string) object { return object{"exchange", name} }
+
+func (s *session) declarerOn(conn *connection) *declarer {
+	config := s.broker.config
+	return &declarer{conn: conn, timeout: config.DialTimeout, passive: config.Topology == model.Verify}
+}
 
 // on runs a call on the declarer's own channel, which it reopens as needed, since the broker
-// closes a channel whenever it refuses a call. kind and name go into the error.
-func (d *declarer) on(kind, name string, call func(*amqp091.Channel) error) (err error) {
-	if d.channel == nil || d.channel.IsClosed() {
-		if d.channel, err = d.session.consuming.Channel(); err != nil {
-			return err
+// closes a channel whenever it refuses a call. needs names the call's permissions.
+func (d *declarer) on(o object, needs string, call func(*amqp091.Channel) error) error {
+	if d.onSlow != nil {
+		defer time.AfterFunc(time.Second, d.onSlow).Stop()
+	}
+	err := d.conn.within(d.timeout, func() (err error) {
+		if d.channel == nil || d.channel.IsClosed() {
+			if d.channel, err = d.conn.Channel(); err != nil {
+				return err
+			}
 		}
-	}
-	err = call(d.channel)
-	switch {
-	case err == nil:
-		return nil
-	case d.passive && isNotFound(err):
-		return fmt.Errorf("%s %q %w", kind, name, errMissing)
-	}
-	if match := inequivalent.FindStringSubmatch(reasonOf(err)); match != nil {
-		return &mismatchError{kind: kind, name: name, argument: match[1], wanted: plainValue(match[2]), current: plainValue(match[3])}
-	}
-	return fmt.Errorf("%s %q: %w", kind, name, err)
+		return call(d.channel)
+	})
+	return explain(o, needs, err)
 }
 
 func (d *declarer) close() {
 	if d.channel != nil {
-		d.channel.Close()
+		_ = d.conn.within(d.timeout, d.channel.Close) // the channel is gone either way
 	}
 }
 
+const needsAny = "any permission on it, or configure on RabbitMQ 4.2.6 and 4.3.0"
+
 func (d *declarer) findExchange(name string) error {
-	return d.on("exchange", name, func(ch *amqp091.Channel) error {
+	return d.on(exchangeNamed(name), needsAny, func(ch *amqp091.Channel) error {
 		return ch.ExchangeDeclarePassive(name, "", true, false, false, false, nil)
 	})
 }
 
 func (d *declarer) exchange(e topology.Exchange) error {
-	return d.ensure("exchange", e.Name, d.findExchange, func(ch *amqp091.Channel) error {
+	return d.ensure(exchangeNamed(e.Name), "the configure permission on it", d.findExchange, func(ch *amqp091.Channel) error {
 		return ch.ExchangeDeclare(e.Name, string(e.Type), true, false, false, false, nil)
 	})
 }
 
 func (d *declarer) inspect(name string) (state amqp091.Queue, err error) {
-	err = d.on("queue", name, func(ch *amqp091.Channel) error {
+	err = d.on(queueNamed(name), needsAny, func(ch *amqp091.Channel) error {
 		state, err = ch.QueueDeclarePassive(name, true, false, false, false, nil)
 		return err
 	})
@@ -75,20 +83,35 @@ func (d *declarer) findQueue(name string) error {
 }
 
 func (d *declarer) queue(q topology.Queue) error {
-	return d.ensure("queue", q.Name, d.findQueue, func(ch *amqp091.Channel) error {
+	needs := "the configure permission on it"
+	if q.DeadLetterExchange != "" {
+		needs = "the configure and read permissions on it, and write on exchange " + q.DeadLetterExchange
+	}
+	return d.ensure(queueNamed(q.Name), needs, d.findQueue, func(ch *amqp091.Channel) error {
 		_, err := ch.QueueDeclare(q.Name, !q.Exclusive, false, q.Exclusive, false, q.Arguments())
 		return err
 	})
 }
 
-func (d *declarer) ensure(kind, name string, find func(string) error, declare func(*amqp091.Channel) error) error {
-	if !d.passive {
-		return d.on(kind, name, declare)
+func (d *declarer) ensure(o object, needs string, find func(string) error, declare func(*amqp091.Channel) error) error {
+	var found error
+	if d.passive || d.onMissing != nil {
+		found = find(o.name)
 	}
-	if err := find(name); err != nil || !d.compare {
-		return err
+	if isNotFound(found) && d.onMissing != nil {
+		d.onMissing(o)
 	}
-	if err := d.on(kind, name, declare); isMismatch(err) {
+	switch {
+	case isInconclusive(found):
+		return found
+	case !d.passive:
+		return d.on(o, needs, declare)
+	case isNotFound(found):
+		return missing(o, found)
+	case found != nil || !d.compare:
+		return found
+	}
+	if err := d.on(o, needs, declare); isMismatch(err) {
 		return err
 	}
 	return nil
@@ -99,45 +122,30 @@ func (d *declarer) bind(queue string, binding topology.Binding) error {
 	if d.passive {
 		return nil
 	}
-	return d.on("queue", queue, func(ch *amqp091.Channel) error {
-		defer d.session.watchdog("binding", queue).Stop()
+	return d.on(queueNamed(queue), needsToBind(binding), func(ch *amqp091.Channel) error {
 		return ch.QueueBind(queue, binding.Key, binding.Exchange, false, nil)
 	})
 }
 
-// mismatchError says that something exists with other settings, which no declare can change.
-type mismatchError struct {
-	kind, name                string
-	argument, wanted, current string
+func needsToBind(binding topology.Binding) string {
+	return "the write permission on it, and read on exchange " + binding.Exchange
 }
 
-func (e *mismatchError) Error() string {
-	remedy := "give the subscription another queue.name, or empty and delete the queue"
-	if e.kind == "exchange" {
-		remedy = "give the message another exchange, or delete this one"
+func (d *declarer) unbind(queue string, bindings []topology.Binding) error {
+	for _, binding := range bindings {
+		err := d.on(queueNamed(queue), needsToBind(binding), func(ch *amqp091.Channel) error {
+			return ch.QueueUnbind(queue, binding.Key, binding.Exchange, nil)
+		})
+		if err != nil && !isNotFound(err) {
+			return err
+		}
 	}
-	return fmt.Sprintf("%s %q exists with %s = %s, but the routes file needs %s; make the file match, %s",
-		e.kind, e.name, e.argument, e.current, e.wanted, remedy)
+	return nil
 }
 
-func isMismatch(err error) bool {
-	_, ok := errors.AsType[*mismatchError](err)
-	return ok
-}
-
-// inequivalent matches the broker's refusal of a redeclare. The values are optional, because
-// the broker cuts the text short if the name is long.
-var inequivalent = regexp.MustCompile(`inequivalent arg '([^']+)'(?:.*: received (.*) but current is (.*))?`)
-
-func reasonOf(err error) string {
-	if refusal, ok := errors.AsType[*amqp091.Error](err); ok {
-		return refusal.Reason
-	}
-	return ""
-}
-
-// plainValue shortens "the value 'quorum' of type 'longstr'" to "'quorum'".
-func plainValue(text string) string {
-	text, _, _ = strings.Cut(strings.TrimPrefix(text, "the value "), " of type ")
-	return cmp.Or(text, "another value")
+func (d *declarer) deleteQueue(name string) error {
+	return d.on(queueNamed(name), "the configure permission on it", func(ch *amqp091.Channel) error {
+		_, err := ch.QueueDelete(name, false, false, false) // if-empty closes the connection on a quorum queue
+		return err
+	})
 }

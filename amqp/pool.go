@@ -2,8 +2,10 @@ package amqp
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -21,52 +23,39 @@ const (
 	maxBytesInFlight = 128 << 20
 )
 
-// pool holds the publishing channels of one connection. Each exchange has its
-// own, because one missing exchange fails every publish on a channel.
+// alwaysTaken is a size of body that is below any broker's limit.
+const alwaysTaken = 16 << 10
+
+// pool holds the channels of the publishing connection.
 type pool struct {
 	broker     *Broker
 	conn       *connection
+	ctx        context.Context // ends with the pool, and its cause says why
+	end        context.CancelCauseFunc
 	goroutines sync.WaitGroup
 
-	mu       sync.Mutex
-	channels map[channelKey][]*channel // nil once closed
-	bytes    int                       // in flight
+	alarms       <-chan amqp091.Blocking
+	alarm        atomic.Pointer[string] // the broker's reason, while it blocks publishers
+	largestTaken atomic.Int64           // the size of a body
+	began        time.Time
+	confirmedAt  atomic.Int64 // the last confirm's time since began
+
+	mu          sync.Mutex
+	channels    map[channelKey][]*channel // nil once closed
+	open        int                       // channels, including those that are closing
+	maxOpen     int                       // the broker's channel_max
+	bytes       int                       // in flight
+	silentSince time.Time                 // when the first publish was sent that has gone unconfirmed, as have all since
 }
 
-func newPool(b *Broker, conn *connection) *pool {
-	return &pool{broker: b, conn: conn, channels: map[channelKey][]*channel{}}
-}
-
-func (p *pool) publish(ctx context.Context, exchange string, batch []*wire.Message) []error {
-	c, err := p.acquire(channelKey{exchange: exchange}, batch)
-	if err != nil {
-		return repeatError(batch, err)
+func newPool(ctx context.Context, b *Broker, conn *connection) *pool {
+	p := &pool{
+		broker: b, conn: conn, alarms: conn.NotifyBlocked(make(chan amqp091.Blocking, 8)), began: time.Now(),
+		channels: map[channelKey][]*channel{}, maxOpen: int(conn.Config.ChannelMax),
 	}
-	sent := c.send(ctx, batch)
-	retire := c.awaitConfirms(ctx, sent)
-	p.release(c, batch, retire)
-	return sent.errs
-}
-
-// fire returns once the batch is written. It awaits the confirms in the background, so that
-// the limits on unconfirmed messages still apply.
-func (p *pool) fire(ctx context.Context, exchange string, batch []*wire.Message) []error {
-	c, err := p.acquire(channelKey{exchange: exchange}, batch)
-	if err != nil {
-		return repeatError(batch, err)
-	}
-	sent := c.send(ctx, batch)
-	sendErrs := slices.Clone(sent.errs)
-	p.background(func(ctx context.Context) {
-		retire := c.awaitConfirms(ctx, sent)
-		p.release(c, batch, retire)
-		for i, m := range sent.batch {
-			if sent.errs[i] != nil {
-				p.broker.log.Warn("a message with confirm: false did not reach a queue", "exchange", exchange, "id", m.ID, "error", sent.errs[i])
-			}
-		}
-	})
-	return sendErrs
+	p.ctx, p.end = context.WithCancelCause(ctx)
+	p.largestTaken.Store(alwaysTaken)
+	return p
 }
 
 // background runs work in a goroutine, with a context that ends after the confirm timeout.
@@ -85,30 +74,66 @@ func (p *pool) background(work func(context.Context)) bool {
 	return true
 }
 
-// acquire reserves room for the batch on the least busy channel for key. That channel may
-// still be opening.
+// acquire reserves room for the batch on the least busy channel for key, or on a channel of its
+// own if its size is untried. That channel may still be opening.
 func (p *pool) acquire(key channelKey, batch []*wire.Message) (*channel, error) {
-	messages, bytes := len(batch), countedBytes(batch)
+	messages, bytes, alone := len(batch), countedBytes(batch), slices.ContainsFunc(batch, p.isUntried)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.channels == nil {
 		return nil, broker.ErrUnavailable
 	}
+	if p.bytes+bytes > maxBytesInFlight {
+		return nil, broker.ErrOverloaded
+	}
 	open := p.channels[key]
 	var c *channel
-	if len(open) > 0 {
+	if len(open) > 0 && !alone {
 		c = slices.MinFunc(open, func(a, b *channel) int { return a.inFlight - b.inFlight })
 	}
-	if c == nil || c.inFlight > 0 && c.inFlight+messages > busyInFlight && len(open) < p.broker.config.Channels {
-		c = newChannel(key)
-		p.channels[key] = append(open, c)
-		p.goroutines.Go(func() { p.manage(c) })
+	busy := c != nil && c.inFlight > 0 && c.inFlight+messages > busyInFlight
+	if c == nil || busy && len(open) < p.broker.config.Channels && p.open < p.maxOpen {
+		var err error
+		if c, err = p.add(key, alone); err != nil {
+			return nil, err
+		}
 	}
-	if c.inFlight+messages > maxInFlight || p.bytes+bytes > maxBytesInFlight {
+	if c.inFlight+messages > maxInFlight {
 		return nil, broker.ErrOverloaded
 	}
 	c.inFlight += messages
 	p.bytes += bytes
+	return c, nil
+}
+
+// add makes a channel. If the broker allows no more, it takes the place of one that is idle.
+// The caller holds mu.
+func (p *pool) add(key channelKey, alone bool) (*channel, error) {
+	var replaced *channel
+	if p.open >= p.maxOpen {
+		for _, open := range p.channels {
+			if i := slices.IndexFunc(open, func(c *channel) bool { return c.inFlight == 0 }); i >= 0 {
+				replaced = open[i]
+			}
+		}
+		if replaced == nil {
+			return nil, fmt.Errorf("%w on the %d channels that its channel_max allows", broker.ErrOverloaded, p.maxOpen)
+		}
+		p.remove(replaced)
+		close(replaced.unused)
+	}
+	c := newChannel(key)
+	c.removed = alone
+	if !alone {
+		p.channels[key] = append(p.channels[key], c)
+	}
+	p.open++
+	p.goroutines.Go(func() {
+		if replaced != nil {
+			<-replaced.gone
+		}
+		p.manage(c)
+	})
 	return c, nil
 }
 
@@ -156,6 +181,8 @@ func (p *pool) manage(c *channel) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.remove(c)
+		p.open--
+		close(c.gone)
 	}()
 	closed, err := c.open(p.conn, &p.goroutines)
 	if err != nil {
@@ -190,18 +217,9 @@ func (p *pool) removeIfIdle(c *channel) time.Duration {
 	return left
 }
 
-func (p *pool) reportClosed(c *channel, err *amqp091.Error) {
-	if err == nil || p.conn.IsClosed() {
-		return
-	}
-	p.broker.log.Warn("the broker closed a publishing channel", "exchange", c.exchange, "error", err)
-	if isNotFound(err) {
-		p.broker.Repair()
-	}
-}
-
-// close waits for the pool's goroutines. Close the connection first, which makes them return.
+// close closes the connection, which frees every call that waits for the broker, and waits for the pool's goroutines.
 func (p *pool) close() {
+	p.conn.close()
 	p.mu.Lock()
 	p.channels = nil
 	p.mu.Unlock()

@@ -11,7 +11,8 @@ import (
 
 // With confirm: false, nothing else bounds what waits for a slow broker.
 func TestUnconfirmedBytesAreBounded(t *testing.T) {
-	p := newPool(&Broker{config: &model.Broker{Channels: 1}}, nil)
+	p := &pool{broker: &Broker{config: &model.Broker{Channels: 1}}, channels: map[channelKey][]*channel{}}
+	p.largestTaken.Store(maxBytesInFlight)
 	c := newChannel(channelKey{})
 	p.channels[c.channelKey] = []*channel{c}
 	batch := []*wire.Message{{Body: make([]byte, maxBytesInFlight/16)}}

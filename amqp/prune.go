@@ -12,9 +12,14 @@ import (
 // Prune removes the bindings and the empty queues that only an older plan has.
 // In a dry run it only says what it would do.
 func (v *Visit) Prune(old topology.Plan, dryRun bool) ([]topology.Pruning, error) {
-	p := &pruner{declarer: &declarer{session: v.session}, dryRun: dryRun, done: []topology.Pruning{}}
+	conn, err := v.checks.checkingConnection()
+	if err != nil {
+		return nil, err
+	}
+	p := &pruner{declarer: v.checks.declarerOn(conn), dryRun: dryRun, done: []topology.Pruning{}}
 	defer p.close()
-	for _, left := range v.plan.Leftovers(old) {
+	plan, _ := v.upkeep.snapshot()
+	for _, left := range plan.Leftovers(old) {
 		p.prune(left)
 		if p.err != nil {
 			break
@@ -89,7 +94,9 @@ func (p *pruner) remove(q topology.Queue) bool {
 	p.applyChange(func() error { return p.deleteQueue(q.Name) })
 	if q.Exchange != "" {
 		p.applyChange(func() error {
-			return p.on("exchange", q.Exchange, func(ch *amqp091.Channel) error { return ch.ExchangeDelete(q.Exchange, false, false) })
+			return p.on(exchangeNamed(q.Exchange), "the configure permission on it", func(ch *amqp091.Channel) error {
+				return ch.ExchangeDelete(q.Exchange, false, false)
+			})
 		})
 	}
 	return p.err == nil

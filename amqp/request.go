@@ -17,12 +17,15 @@ const directReplyTo = "amq.rabbitmq.reply-to"
 
 // Request implements [broker.Broker].
 func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, error) {
-	p, exchange, err := b.poolFor(m.Exchange)
+	p, routing, err := b.publisher()
+	if err == nil {
+		err = p.admit(routing, m)
+	}
 	if err != nil {
 		return wire.Message{}, err
 	}
 	batch := []*wire.Message{m}
-	c, err := p.acquire(channelKey{exchange: exchange, requests: true}, batch)
+	c, err := p.acquire(channelKey{exchange: m.Exchange, kind: m.Type, requests: true}, batch)
 	if err != nil {
 		return wire.Message{}, err
 	}
@@ -36,7 +39,7 @@ func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, er
 	// Await the confirm even if the caller has left: a channel that misses one is retired.
 	started := p.background(func(ctx context.Context) {
 		sent := c.send(ctx, batch)
-		retire := c.awaitConfirms(ctx, sent)
+		retire := p.awaitConfirms(ctx, c, sent)
 		if err := sent.errs[0]; err != nil && !errors.Is(err, broker.ErrUnconfirmed) {
 			refused <- err
 		}

@@ -5,171 +5,186 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/rabbitmq/amqp091-go"
-
 	"github.com/hopgate/hopgate/internal/broker"
-	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/internal/broker/topology"
 )
 
-// session is a pair of connections to one node, which end together. Consuming has its own,
-// because a broker alarm stalls a connection that publishes, including its acks.
+// session is the life of one consuming connection. That connection never publishes, because a
+// broker alarm would stall its acks. Checks go on a second connection, because RabbitMQ
+// answers some calls for a queue that is down by closing the whole connection.
 type session struct {
-	ctx context.Context // ends with the session, and its cause says why
-	end context.CancelCauseFunc
+	broker *Broker
+	ctx    context.Context // ends with the session, and its cause says why
+	end    context.CancelCauseFunc
 
-	name          string // random suffix for exclusive queues, since the broker may still hold the last session's
-	forCommand    bool   // opened by Dial for a command, and not by Run
-	callTimeout   time.Duration
-	publishing    *connection
-	consuming     *connection
-	pool          *pool
-	alarm         atomic.Pointer[string] // the broker's reason, while it blocks publishers
-	deleteSignals sync.Map               // by queue name, the queueDeleted channel of its latest consumer
-	watcher       sync.WaitGroup
+	node      node
+	name      string        // random suffix for exclusive queues, since the broker may still hold the last session's
+	consuming *connection   // nil for a command
+	turns     chan struct{} // holds a token for each check under way
+
+	checkingMu sync.Mutex
+	checking   *connection // dialled when it is needed
+
+	consumersMu sync.Mutex
+	consumers   map[*consumer]bool
+	closing     chan struct{} // told when a consumer has closed
+
+	deliveries atomic.Int64              // from quorum queues
+	aliveAt    atomic.Pointer[time.Time] // when a quorum queue last showed that it works through this node
+	stalled    atomic.Bool               // no quorum queue does
 }
 
-func (b *Broker) connect(ctx context.Context, node model.BrokerURL) (*session, error) {
-	publishing, err := b.dial(ctx, node, "publish")
-	if err != nil {
-		return nil, err
+// maxChecks is how many checks run at once, not counting those that wait for a slow answer.
+const maxChecks = 4
+
+func (b *Broker) newSession(ctx context.Context, node node, consuming *connection) *session {
+	s := &session{
+		broker: b, node: node, name: fmt.Sprintf("%08x", rand.Uint32()), consuming: consuming,
+		turns: make(chan struct{}, maxChecks), consumers: map[*consumer]bool{}, closing: make(chan struct{}, 1),
 	}
-	consuming, err := b.dial(ctx, node, "consume")
-	if err != nil {
-		publishing.close()
-		return nil, err
-	}
-	s := &session{name: fmt.Sprintf("%08x", rand.Uint32()), callTimeout: b.config.DialTimeout, publishing: publishing, consuming: consuming, pool: newPool(b, publishing)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	alarms := publishing.NotifyBlocked(make(chan amqp091.Blocking, 8))
-	s.watcher.Go(func() {
-		s.end(s.watch(b, alarms))
-		// Closing also frees every call that waits for the broker.
-		s.consuming.close()
-		s.publishing.close()
-	})
-	return s, nil
+	return s
 }
 
-// watch follows the broker's alarms, and returns why the session must end.
-func (s *session) watch(b *Broker, alarms <-chan amqp091.Blocking) error {
-	for {
+// gracefully marks the end of a session whose connection still works, so that its consumers finish their calls.
+func gracefully(cause error) error { return fmt.Errorf("%w: %w", broker.ErrReplaced, cause) }
+
+// consumeOn runs a session, and returns why it ended. After a graceful end, it leaves
+// the closing of the connection to a goroutine in later.
+func (b *Broker) consumeOn(ctx context.Context, conn *connection, later *sync.WaitGroup) error {
+	s := b.newSession(ctx, conn.node, conn)
+	b.session.current.Store(s)
+	var running sync.WaitGroup
+	running.Go(s.maintain)
+	running.Go(s.watchNode)
+	running.Go(s.watchConsumers)
+	select {
+	case err := <-conn.closed:
+		s.end(closeReason(err))
+	case <-s.ctx.Done():
+	}
+
+	cause := context.Cause(s.ctx)
+	b.session.lose(cause)
+	b.upkeep.doubt(func(k *keeper) bool { return k.topology.Broadcast })
+	if errors.Is(cause, broker.ErrReplaced) {
+		later.Go(func() {
+			s.awaitConsumers(ctx, cause)
+			conn.close()
+		})
+	} else {
+		conn.close()
+	}
+	s.closeChecking()
+	running.Wait()
+	return cause
+}
+
+// maxFarewell is how long the consumers of a session that has ended gracefully get to finish.
+const maxFarewell = 30 * time.Second
+
+func (s *session) awaitConsumers(ctx context.Context, cause error) {
+	for deadline := time.After(maxFarewell); ; {
+		open := s.openConsumers()
+		if len(open) == 0 {
+			return
+		}
+		for _, c := range open {
+			c.end(cause)
+		}
 		select {
-		case <-s.ctx.Done():
-			return context.Cause(s.ctx)
-		case err := <-s.publishing.closed:
-			return closeReason(err)
-		case err := <-s.consuming.closed:
-			return closeReason(err)
-		case alarm, open := <-alarms:
-			switch {
-			case !open:
-				alarms = nil
-			case alarm.Active:
-				s.alarm.Store(&alarm.Reason)
-				b.blocks.Add(1)
-				b.log.Warn("the broker blocks publishers", "reason", alarm.Reason)
-			default:
-				s.alarm.Store(nil)
-				b.log.Info("the broker takes publishes again")
-			}
+		case <-s.closing:
+		case <-deadline:
+			return
+		case <-ctx.Done():
+			return
 		}
 	}
 }
 
-// watchdog ends the session unless the timer is stopped in time. A cluster that changes
-// leaders can drop a call, and takes 30 s or more to say so. Do not use it for calls that
-// wait for a classic queue: if that queue is down, no other node would do better.
-func (s *session) watchdog(call, queue string) *time.Timer {
-	return time.AfterFunc(s.callTimeout, func() {
-		s.end(fmt.Errorf("%s queue %q took longer than dial_timeout", call, queue))
-	})
-}
-
-func (s *session) blocked() error {
-	if reason := s.alarm.Load(); reason != nil {
-		return fmt.Errorf("%w (%s)", broker.ErrBlocked, *reason)
+// nameOf returns a queue's name on the broker. An exclusive queue gets the session's suffix.
+func (s *session) nameOf(q topology.Queue) string {
+	if q.Exclusive {
+		return q.Name + "." + s.name
 	}
-	return nil
+	return q.Name
 }
 
-func (s *session) version() string { return fmt.Sprint(s.consuming.Properties["version"]) }
-
-// close returns once the session's goroutines have ended.
-func (s *session) close() {
-	s.end(nil)
-	s.watcher.Wait()
-	s.pool.close()
-}
-
-// connection is an AMQP connection whose writes never block.
-type connection struct {
-	*amqp091.Connection
-	socket *socket
-	closed chan *amqp091.Error
-}
-
-func (b *Broker) dial(ctx context.Context, node model.BrokerURL, role string) (*connection, error) {
-	ctx, cancel := context.WithTimeout(ctx, b.config.DialTimeout)
-	defer cancel()
-
-	c := &connection{}
-	stopAbort := func() bool { return true }
-	settings := amqp091.Config{
-		Heartbeat:       b.config.Heartbeat,
-		TLSClientConfig: b.tls.Load().Clone(), // the client writes the node's name into it
-		Properties:      amqp091.NewConnectionProperties(),
-		Dial: func(network, address string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			c.socket = newSocket(conn)
-			stopAbort = context.AfterFunc(ctx, func() { conn.Close() })
-			return c.socket, nil
-		},
-	}
-	settings.Properties.SetClientConnectionName(b.service + " " + role)
-
-	url := node.Reveal()
-	var err error
-	c.Connection, err = amqp091.DialConfig(url.String(), settings)
-	inTime := stopAbort() // false if ctx has ended, and so closed the socket
-	if !inTime {
-		err = errors.New("the node did not finish its handshake within dial_timeout")
-	}
-	if err != nil {
-		if c.socket != nil {
-			c.socket.Close()
-		}
-		return nil, err
-	}
-	c.closed = c.NotifyClose(make(chan *amqp091.Error, 1))
-	return c, nil
-}
-
-// closeTimeout bounds the closing handshake, which a blocked or silent broker never answers.
-const closeTimeout = time.Second
-
-func (c *connection) close() {
-	defer time.AfterFunc(closeTimeout, func() { c.socket.Close() }).Stop()
-	_ = c.CloseDeadline(time.Now().Add(closeTimeout)) // the socket closes either way
-	c.socket.Close()
-}
-
-// closeReason makes an error of what NotifyClose sent, which is nil after a clean close.
-func closeReason(err *amqp091.Error) error {
-	if err == nil {
-		return amqp091.ErrClosed
+// check runs work on the connection that checks share. If that gives no verdict, work runs
+// again on a connection of its own, since another check may have broken the shared one.
+func (s *session) check(work func(*declarer) error) error {
+	err := s.checkShared(work)
+	if isInconclusive(err) && s.ctx.Err() == nil {
+		return s.checkAlone(s.ctx, s.node, work)
 	}
 	return err
 }
 
-func isNotFound(err error) bool {
-	refusal, ok := errors.AsType[*amqp091.Error](err)
-	return ok && refusal.Code == amqp091.NotFound || errors.Is(err, errMissing)
+func (s *session) checkShared(work func(*declarer) error) error {
+	select {
+	case s.turns <- struct{}{}:
+	case <-s.ctx.Done():
+		return s.ctx.Err()
+	}
+	leaveTurn := sync.OnceFunc(func() { <-s.turns })
+	defer leaveTurn()
+	conn, err := s.checkingConnection()
+	if err != nil {
+		return err
+	}
+	d := s.declarerOn(conn)
+	d.onSlow = leaveTurn
+	defer d.close()
+	return work(d)
+}
+
+// checkAlone runs work on a connection of its own, which it drops when ctx ends.
+func (s *session) checkAlone(ctx context.Context, node node, work func(*declarer) error) error {
+	conn, err := s.dialForChecks(ctx, node)
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	defer context.AfterFunc(ctx, conn.abort)()
+	return work(s.declarerOn(conn))
+}
+
+func (s *session) checkingConnection() (_ *connection, err error) {
+	s.checkingMu.Lock()
+	defer s.checkingMu.Unlock()
+	if s.checking != nil && s.checking.isOpen() {
+		return s.checking, nil
+	}
+	if s.checking != nil {
+		s.checking.abort()
+	}
+	s.checking, err = s.dialForChecks(s.ctx, s.node)
+	return s.checking, err
+}
+
+var errCannotCheck = errors.New("there is no connection for checks")
+
+// dialForChecks uses the node's latest credentials.
+func (s *session) dialForChecks(ctx context.Context, node node) (*connection, error) {
+	conn, err := s.broker.dial(ctx, s.broker.nodes.at(node.index), "check")
+	if err != nil {
+		return nil, &broker.Problem{
+			Reason: fmt.Sprintf("%v to %s: %v", errCannotCheck, node, err), Err: errCannotCheck,
+			Remedy: "check the password in broker.url, and that the broker's limit allows each replica eight connections",
+		}
+	}
+	return conn, nil
+}
+
+// closeChecking is for a session that has ended, and so can dial no more.
+func (s *session) closeChecking() {
+	s.checkingMu.Lock()
+	defer s.checkingMu.Unlock()
+	if s.checking != nil {
+		s.checking.close()
+	}
 }

@@ -86,6 +86,12 @@ func (s *socket) fail(err error) {
 	}
 }
 
+func (s *socket) hasFailed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err != nil
+}
+
 // Close drops what is still queued.
 func (s *socket) Close() error {
 	s.fail(net.ErrClosed)

@@ -12,41 +12,53 @@ import (
 
 // Status describes the connection.
 func (b *Broker) Status() status.Broker {
-	s := b.state.Load().session
-	return status.Broker{Connected: s != nil, Blocked: s != nil && s.blocked() != nil, Blocks: b.blocks.Load(), Recoveries: max(b.sessions.Load()-1, 0)}
+	p := b.pool.current.Load()
+	return status.Broker{
+		Connected: p != nil, Blocked: p != nil && p.blocked() != nil,
+		Blocks: b.blocks.Load(), Recoveries: b.recoveries.Load(), Repairs: b.upkeep.repairs.Load(),
+	}
 }
 
-// Depths counts what waits in each subscription's queues. One whose queues are missing gets nil.
+// Depths counts what waits in each subscription's queues. One whose queues cannot be counted gets nil.
 func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
-	current := b.state.Load()
-	if current.session == nil {
+	s := b.session.current.Load()
+	if s == nil {
 		return nil, broker.ErrUnavailable
 	}
-	d := &declarer{session: current.session}
-	defer d.close()
 	depths := make([]*status.Depth, len(subs))
 	for i, sub := range subs {
-		depth, err := d.depth(sub, current)
-		if err != nil && !isNotFound(err) {
-			return nil, err
+		if k := b.upkeep.keeperOf(sub.Queue); k != nil {
+			if found := b.upkeep.findingsOf(k); found.silence != nil || isInconclusive(found.err) {
+				continue // asking would only hold up the others
+			}
 		}
-		depths[i] = depth
+		_ = s.checkShared(func(d *declarer) (err error) { // its keeper says what is wrong
+			depths[i], err = s.depth(d, sub)
+			return err
+		})
 	}
 	return depths, nil
 }
 
-func (d *declarer) depth(sub topology.Subscription, current *state) (*status.Depth, error) {
+func (s *session) depth(d *declarer, sub topology.Subscription) (*status.Depth, error) {
 	dead, err := d.inspect(sub.DeadLetters().Name)
 	var main amqp091.Queue
-	if err == nil && (!sub.Broadcast || !current.session.forCommand) {
-		main, err = d.inspect(current.session.nameOf(sub.Main()))
+	switch {
+	case err != nil:
+	case !sub.Broadcast:
+		main, err = d.inspect(sub.Queue)
+	case s.consuming != nil:
+		owner := s.declarerOn(s.consuming)
+		defer owner.close()
+		main, err = owner.inspect(s.nameOf(sub.Main()))
 	}
 	if err != nil {
 		return nil, err
 	}
 	depth := &status.Depth{Backlog: int64(main.Messages), Dead: int64(dead.Messages), Consumers: int64(main.Consumers)}
+	routing := s.broker.upkeep.routing.Load()
 	for i := range sub.Tiers {
-		for _, name := range slices.Compact([]string{sub.Tier(i).Name, current.resolve(sub.ExactTier(i).Name)}) {
+		for _, name := range slices.Compact([]string{sub.Tier(i).Name, routing.resolve(sub.ExactTier(i).Name)}) {
 			tier, _ := d.inspect(name) // one of the two may not exist
 			depth.InRetry += int64(tier.Messages)
 		}

@@ -1,109 +1,111 @@
 package amqp
 
 import (
-	"cmp"
 	"errors"
+	"maps"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
-	"github.com/hopgate/hopgate/internal/model"
 )
 
-// applyResult is the outcome of applying a plan to the broker.
-type applyResult struct {
+// condition is what the last check found of one subscription's queues.
+type condition struct {
+	// checked is false at first, and again whenever there is reason to doubt the rest.
+	checked bool
 	// err says what is not in place.
 	err error
-	// suspended lists the exchanges that must not be published to, because a message could be
-	// confirmed and yet miss a subscription.
-	suspended []string
-	// tiers maps the name of each [topology.Subscription.ExactTier] to the exchange that serves
-	// that tier on the broker.
+	// bound says that the main queue exists and has its bindings. Otherwise a message
+	// could be confirmed, and yet miss the subscription.
+	bound bool
+	// usable says that the main queue is the one that the routes describe.
+	usable bool
+	// tiers maps the name of each [topology.Subscription.ExactTier] that is in place to the
+	// exchange that serves as that tier on the broker.
 	tiers map[string]string
 }
 
-func (r *applyResult) resolve(exchange string) string { return cmp.Or(r.tiers[exchange], exchange) }
-
-// apply declares or verifies a plan. It goes on past a failure, so that one broken queue
-// stops only what depends on it. It calls suspend before it creates an exchange or a queue,
-// because messages would be missed until the bindings exist.
-func (s *session) apply(plan topology.Plan, mode model.TopologyMode, before applyResult, suspend func(exchanges ...string)) applyResult {
-	d := &declarer{session: s, passive: mode == model.Verify, compare: s.forCommand}
-	defer d.close()
-	result := applyResult{tiers: map[string]string{}}
-
-	for _, exchange := range plan.Exchanges {
-		if err := d.findExchange(exchange.Name); err != nil {
-			suspend(exchange.Name)
-		}
-		result.addError(d.exchange(exchange), exchange.Name)
+// apply declares or verifies a subscription's queues. What it cannot find out stays as it was
+// before. It gives up at the first call without a verdict, and goes on past other failures.
+func (s *session) apply(d *declarer, sub topology.Subscription, before condition) condition {
+	now := condition{checked: true, bound: before.bound, usable: before.usable, tiers: map[string]string{}}
+	maps.Copy(now.tiers, before.tiers)
+	main := sub.Main()
+	main.Name = s.nameOf(main)
+	switch {
+	case !main.Exclusive:
+		d.mainQueue(main, sub.Bindings, &now)
+	case s.consuming != nil: // an exclusive queue belongs to the connection that declares it
+		owner := s.declarerOn(s.consuming)
+		owner.onMissing, owner.onSlow = d.onMissing, d.onSlow
+		owner.mainQueue(main, sub.Bindings, &now)
+		owner.close()
 	}
-	for _, sub := range plan.Subscriptions {
-		main := sub.Main()
-		main.Name = s.nameOf(main)
-		if main.Exclusive && s.forCommand {
-			result.addError(d.queueWithExchange(sub.DeadLetters()))
-			continue
-		}
-		findErr := d.findQueue(main.Name)
-		if findErr != nil {
-			suspend(sub.Sources()...)
-		}
-		if isNotFound(findErr) {
-			s.endConsumer(main.Name)
-		}
-		err := d.boundQueue(main, sub.Bindings)
-		result.addError(err, sub.Sources()...)
-		if err == nil {
-			d.failureQueues(sub, main, &before, &result)
-		}
+	if now.err == nil || now.usable && !isInconclusive(now.err) {
+		d.failureQueues(sub, main, &now)
 	}
-	return result
+	return now
 }
 
-// suspendNothing is for applying a plan that no publisher uses yet.
-func suspendNothing(...string) {}
-
-// failureQueues declares a subscription's dead-letter queue, its retry tiers, and the
-// exchange through which retries return to the main queue.
-func (d *declarer) failureQueues(sub topology.Subscription, main topology.Queue, before, result *applyResult) {
-	result.addError(d.queueWithExchange(sub.DeadLetters()))
-	var tiers []string
-	for i := range sub.Tiers {
-		tier, err := d.tier(sub, i, before)
-		result.addError(err)
-		if err == nil {
-			result.tiers[sub.ExactTier(i).Exchange] = tier.Exchange
+func (d *declarer) mainQueue(q topology.Queue, bindings []topology.Binding, now *condition) {
+	now.err = d.queue(q)
+	switch {
+	case now.err == nil:
+		now.usable = true
+	case isMismatch(now.err):
+		now.usable, now.bound = false, false
+		if !d.isOurs(q) {
+			return // its owner's settings or consumers could drop our messages
 		}
-		tiers = append(tiers, tier.Exchange)
-	}
-	result.addError(d.ownExchange(main), tiers...)
-}
-
-// nameOf returns a queue's name on the broker. An exclusive queue gets the session's suffix.
-func (s *session) nameOf(q topology.Queue) string {
-	if q.Exclusive {
-		return q.Name + "." + s.name
-	}
-	return q.Name
-}
-
-// addError records err, unless it is nil, and the exchanges to suspend because of it.
-func (r *applyResult) addError(err error, suspend ...string) {
-	if err != nil {
-		r.err = errors.Join(r.err, err)
-		r.suspended = append(r.suspended, suspend...)
-	}
-}
-
-func (d *declarer) boundQueue(q topology.Queue, bindings []topology.Binding) error {
-	if err := d.queue(q); err != nil {
-		return err
+	case isNotFound(now.err):
+		now.usable, now.bound = false, false
+		return
+	default:
+		return
 	}
 	for _, binding := range bindings {
 		if err := d.bind(q.Name, binding); err != nil {
-			return err
+			now.err, now.bound = errors.Join(now.err, err), now.bound && !isNotFound(err)
+			return
 		}
 	}
-	return nil
+	now.bound = true
+}
+
+// isOurs reports whether a queue with other arguments is one that a routes file made under
+// other settings. Messages can then wait in it safely until the file matches again.
+func (d *declarer) isOurs(q topology.Queue) bool {
+	for _, q.Type = range []topology.QueueType{topology.Quorum, topology.Classic} {
+		for _, q.SingleActive = range []bool{false, true} {
+			if err := d.queue(q); !isMismatch(err) {
+				return err == nil
+			}
+		}
+	}
+	return false
+}
+
+// failureQueues declares a subscription's dead-letter queue, the exchange through which
+// retries return to the main queue, and its retry tiers.
+func (d *declarer) failureQueues(sub topology.Subscription, main topology.Queue, now *condition) {
+	fails := func(err error) (giveUp bool) {
+		now.err = errors.Join(now.err, err)
+		return isInconclusive(err)
+	}
+	giveUp := fails(d.queueWithExchange(sub.DeadLetters()))
+	if giveUp {
+		return
+	}
+	wayBack := d.ownExchange(main)
+	giveUp = fails(wayBack)
+	for i := 0; i < len(sub.Tiers) && !giveUp; i++ {
+		exact := sub.ExactTier(i).Exchange
+		tier, err := d.tier(sub, i, now.tiers[exact])
+		giveUp = fails(err)
+		if err == nil && wayBack == nil {
+			now.tiers[exact] = tier.Exchange
+		} else if !giveUp {
+			delete(now.tiers, exact)
+		}
+	}
 }
 
 func (d *declarer) queueWithExchange(q topology.Queue) error {
@@ -125,10 +127,10 @@ func (d *declarer) ownExchange(q topology.Queue) error {
 
 // tier declares or verifies a subscription's i-th retry tier, and returns the queue that
 // serves as it: the plain one or, if that exists with another delay, the exact one.
-func (d *declarer) tier(sub topology.Subscription, i int, before *applyResult) (topology.Queue, error) {
+func (d *declarer) tier(sub topology.Subscription, i int, servedBy string) (topology.Queue, error) {
 	plain, exact := sub.Tier(i), sub.ExactTier(i)
 	// A passive declare cannot see a queue's delay, so prefer the name that states it.
-	if d.passive && !d.compare && before.tiers[exact.Exchange] != plain.Exchange {
+	if d.passive && !d.compare && servedBy != plain.Exchange && d.findQueue(exact.Name) == nil {
 		if err := d.queueWithExchange(exact); err == nil {
 			return exact, nil
 		}

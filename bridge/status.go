@@ -2,22 +2,24 @@ package bridge
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/hopgate/hopgate/internal/status"
 )
 
-// Ready returns why messages cannot flow both ways, or nil. A failing webhook is no
-// such reason. A replica that can spool is ready without the broker, so that events keep coming to it.
-func (b *Bridge) Ready() error {
-	brokerErr := b.broker.Ready()
-	switch {
-	case !b.publisher.CanSpool():
-		return cmp.Or(brokerErr, b.subscriptions.CheckConsuming(), b.subscriptions.CheckRepublishing())
-	case brokerErr == nil:
-		return b.subscriptions.CheckRepublishing()
-	default:
-		return nil
+// CanPublish returns why this replica should get no publishes, or nil. A replica that can
+// spool needs no broker. At the start, it waits for the first attempt at each subscription.
+func (b *Bridge) CanPublish() error {
+	err := b.broker.Ready()
+	if err != nil && !b.publisher.CanSpool() {
+		return err
 	}
+	return b.subscriptions.CheckStarted()
+}
+
+// Ready returns why some message cannot flow, in either direction, or nil. A failing webhook is no such reason.
+func (b *Bridge) Ready() error {
+	return cmp.Or(b.CanPublish(), errors.Join(b.broker.Problems().Exchanges, b.subscriptions.CheckWorking()))
 }
 
 // Report says what the bridge knows: nothing of the broker or its queues.

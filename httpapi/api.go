@@ -52,8 +52,12 @@ func alive(w http.ResponseWriter, _ *http.Request) error {
 	return respond(w, http.StatusOK, health{"alive"})
 }
 
-func (a *API) ready(w http.ResponseWriter, _ *http.Request) error {
-	if err := a.bridge.Ready(); err != nil {
+func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
+	check := a.bridge.CanPublish
+	if r.URL.Query().Has("all") {
+		check = a.bridge.Ready
+	}
+	if err := check(); err != nil {
 		return problem.New(problem.NotReady, "%v", err)
 	}
 	return respond(w, http.StatusOK, health{"ready"})

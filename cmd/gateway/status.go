@@ -139,10 +139,17 @@ func printStatus(out io.Writer, report status.Report) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
+	notWorking := cmp.Or(report.Broker.Fault, report.NotReady)
+	for _, sub := range report.Subscriptions {
+		if broken := sub.Broken; broken != nil {
+			fmt.Fprintf(out, "\n%s is broken:\n%s", terminal.Safe(sub.Name), terminal.Indented(broken.Reason+"\nTo mend it, "+broken.Remedy+"."))
+			notWorking = report.Broker.Fault // the rest would only repeat this
+		}
+	}
 	if box := report.Outbox; box != nil {
 		fmt.Fprintf(out, "\nOutbox: %d waiting, %d parked, %d%% full, oldest %s\n", box.Messages, box.Parked, 100*box.Bytes/max(box.MaxBytes, 1), ago(box.Oldest))
 	}
-	for _, note := range [][2]string{{"Not working", cmp.Or(report.NotReady, report.Broker.Fault)}, {"The saved routes are refused", report.Routes.Error}} {
+	for _, note := range [][2]string{{"Not working", notWorking}, {"The saved routes are refused", report.Routes.Error}} {
 		if note[1] != "" {
 			fmt.Fprintf(out, "\n%s:\n%s", note[0], terminal.Indented(note[1]))
 		}

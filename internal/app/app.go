@@ -161,8 +161,8 @@ func (a *App) close() {
 // closeGrace is how long, after the drain, consumers get to close cleanly.
 const closeGrace = 2 * time.Second
 
-// Run serves until ctx ends or the broker's topology contradicts the routes file. Publishing
-// and delivery drain first. The broker, which they need for that, closes last.
+// Run serves until ctx ends. Publishing and delivery drain first. The broker, which
+// they need for that, closes last.
 func (a *App) Run(ctx context.Context) error {
 	defer a.close()
 	defer a.depths.counting.Wait()

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"sync"
@@ -25,7 +26,7 @@ func (a *App) report(ctx context.Context) status.Report {
 	byQueue := a.depths.get(ctx, a.countDepths)
 	report := a.bridge.Report()
 	report.Broker, report.Routes = a.Broker.Status(), *a.reloads.Load()
-	if err := a.Broker.Ready(); err != nil {
+	if err := cmp.Or(a.Broker.Ready(), a.Broker.Problems().Exchanges); err != nil {
 		report.Broker.Fault = err.Error()
 	}
 	for i, sub := range report.Subscriptions {

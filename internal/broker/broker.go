@@ -27,38 +27,51 @@ type Broker interface {
 	Request(ctx context.Context, m *wire.Message) (wire.Message, error)
 
 	// Consume starts to receive from a queue, with at most prefetch deliveries
-	// unacknowledged.
+	// unacknowledged. Its error wraps ErrUnavailable if Ready or Problems explains it.
 	Consume(queue topology.Queue, prefetch int) (Consumer, error)
 
 	// Repair asks for the topology to be declared again soon. It does not wait.
 	Repair()
 
-	// Ready returns nil if the broker is fully usable, and otherwise the reason.
+	// Ready returns nil if the broker takes publishes, and otherwise the reason.
 	Ready() error
+
+	// Problems says which parts of the topology do not work. It does not wait.
+	Problems() Problems
 }
 
 // Consumer receives from one queue until it is lost or closed. It is never
 // restored, so a delivery cannot be acknowledged on the wrong connection.
 type Consumer interface {
-	// Next waits for a delivery. It fails when ctx ends or the consumer is lost.
+	// Next waits for a delivery. It fails when ctx ends or the consumer is lost, or with ErrReplaced.
 	Next(ctx context.Context) (Delivery, error)
 
 	// Ack removes a delivery from its queue. It does not block.
 	Ack(tag uint64) error
 
+	// Standby reports whether the queue is thought to deliver only to another consumer for now.
+	Standby() bool
+
+	// Discard drops the deliveries that Next has not returned, and all that are still to come,
+	// so that they take no memory. They go back to the queue at Close. Do not call Next after it.
+	Discard()
+
 	// Close hands every unacknowledged delivery back to the queue.
 	Close()
 }
 
-// Browser reads through a queue. What it has read is hidden from other readers until it closes.
+// Browser reads through a queue, a page at a time. What it has read is hidden from other
+// readers until it closes.
 type Browser interface {
 	// Len is how many messages the queue held when the browser was opened.
 	Len() int
+	// CheckWritable finds out, without publishing anything, whether an exchange takes publishes now.
+	CheckWritable(exchange string) error
 	// Next returns up to limit more messages, or none at the end of the queue.
 	Next(ctx context.Context, limit int) ([]Delivery, error)
-	// Ack removes a message for good.
-	Ack(tag uint64) error
-	// Close returns once the unacknowledged messages are back in the queue.
+	// Remove takes messages of the last page out of the queue for good. Call it once for each page.
+	Remove(tags []uint64) error
+	// Close returns once the other messages are back in the queue.
 	Close()
 }
 
@@ -81,8 +94,19 @@ var (
 	ErrRejected = errors.New("the broker refused the message")
 	// ErrUnroutable means that no queue is bound for the message.
 	ErrUnroutable = errors.New("no queue takes the message")
+	// ErrForbidden means that the broker did not take the message, for lack of a permission.
+	ErrForbidden = errors.New("the broker's user may not write to the exchange")
+	// ErrTooLarge means that the broker did not take the message. It is a [*TooLargeError].
+	ErrTooLarge = errors.New("the message is too large for the broker")
 	// ErrUnconfirmed means that the message was sent, and may or may not be stored.
 	ErrUnconfirmed = errors.New("the broker did not confirm the message")
+)
+
+var (
+	// ErrStarting means that the first attempt to connect, or to check a queue, is still under way.
+	ErrStarting = errors.New("not connected yet")
+	// ErrReplaced asks for a consumer to be closed, and another started. Its deliveries can still be acknowledged.
+	ErrReplaced = errors.New("the consumer must be replaced")
 )
 
 // The ways in which a request that was sent goes unanswered.

@@ -40,6 +40,14 @@ func (l *loader) resolvePolicy(sub *model.Subscription, known map[model.Name]*po
 	}
 }
 
+// fitOrderedPrefetch lowers a prefetch now that could not be lowered later without reordering.
+func (l *loader) fitOrderedPrefetch(sub *model.Subscription, memory model.Size) {
+	if safe := sub.SafePrefetch(memory); sub.Ordered() && sub.Prefetch > safe && memory > 0 {
+		l.warnings.Add(l.At(sub, "prefetch", "order_by").Position, "its prefetch is lowered to %d, since no more of its largest messages fit into server.memory; lower their max_size, or raise that", safe)
+		sub.Prefetch = safe
+	}
+}
+
 func (l *loader) resolveQueue(routes *model.Routes, sub *model.Subscription) {
 	queue := &sub.Queue
 	switch {

@@ -58,7 +58,7 @@ func (l *loader) resolveBroker(broker *model.Broker) {
 
 func (l *loader) resolveDedup(dedup *model.Dedup) {
 	switch {
-	case dedup.Store == nil && l.Has(dedup, "window"):
+	case dedup.Store == nil && (l.Has(dedup, "window") || l.Has(dedup, "on_failure")):
 		l.Errorf(l.At(dedup), `dedup needs "store"`)
 	case dedup.Store != nil && dedup.Store.File != "":
 		dedup.Store.File = l.path(dedup.Store.File)

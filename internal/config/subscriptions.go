@@ -31,6 +31,7 @@ func (l *loader) resolveSubscriptions(routes *model.Routes) {
 			l.Errorf(l.At(sub, "prefetch"), "prefetch must be at least concurrency, which is %d", sub.Concurrency)
 		}
 		l.resolvePolicy(sub, routes.Policies)
+		l.fitOrderedPrefetch(sub, routes.Server.Memory)
 		l.resolveQueue(routes, sub)
 		l.resolveFilter(sub)
 		l.resolveEndpoint(sub)

@@ -38,7 +38,7 @@ func (q Queue) Replay(ctx context.Context, change Change) (Progress, error) {
 	if change.Rate > 0 {
 		limiter = rate.NewLimiter(rate.Limit(change.Rate), int(min(max(change.Rate/10, 1), maxPageSize)))
 	}
-	return q.apply(ctx, change, limiter.Burst(), func(entries []entry) []error {
+	progress, err := q.apply(ctx, change, walk{pace: limiter.Burst()}, func(entries []entry) []error {
 		if err := limiter.WaitN(ctx, len(entries)); err != nil {
 			return slices.Repeat([]error{err}, len(entries))
 		}
@@ -48,34 +48,52 @@ func (q Queue) Replay(ctx context.Context, change Change) (Progress, error) {
 		}
 		return q.Broker.Publish(context.WithoutCancel(ctx), copies...)
 	})
+	switch {
+	case errors.Is(err, broker.ErrUnroutable):
+		err = fmt.Errorf("queue %s does not exist; start the gateway, or run \"gateway topology apply\"", q.Subscription.Topology.Queue)
+	case errors.Is(err, broker.ErrForbidden):
+		err = fmt.Errorf("%w; give it the write permission on amq.default", err)
+	}
+	return progress, err
 }
 
 // Purge removes the selected letters for good.
 func (q Queue) Purge(ctx context.Context, change Change) (Progress, error) {
-	return q.apply(ctx, change, maxPageSize, func(entries []entry) []error { return make([]error, len(entries)) })
+	w := walk{pace: maxPageSize, takesAll: change.takesAny()}
+	return q.apply(ctx, change, w, func(entries []entry) []error { return make([]error, len(entries)) })
 }
 
 // apply passes the selected letters to step in batches, and removes each one for which step
 // returns no error. It stops after the first batch with an error.
-func (q Queue) apply(ctx context.Context, change Change, batchSize int, step func([]entry) []error) (progress Progress, err error) {
+func (q Queue) apply(ctx context.Context, change Change, w walk, step func([]entry) []error) (progress Progress, err error) {
 	if err := change.check(); err != nil {
 		return progress, err
 	}
-	for p, err := range q.pages(ctx, change.Selection) {
-		progress.Total, progress.Scanned = p.Total, p.Scanned
+	if change.DryRun && change.takesAny() {
+		return q.count(change.Limit)
+	}
+	w.Queue, w.selection = q, change.Selection
+	w.take = func(selected []entry) (taken []entry, failure error) {
 		if change.DryRun {
-			progress.Done += len(p.entries)
-			p.entries = nil
+			progress.Done += len(selected)
+			return nil, nil
 		}
-		for entries := range slices.Chunk(p.entries, batchSize) {
-			if err == nil {
-				err = remove(p.browser, entries, step(entries), &progress)
+		for entries := range slices.Chunk(selected, w.pace) {
+			for i, err := range step(entries) {
+				failure = cmp.Or(failure, err)
+				if err == nil {
+					taken = append(taken, entries[i])
+					progress.Done++
+				}
 			}
-			change.report(progress)
+			if failure != nil {
+				break
+			}
 		}
-		if errors.Is(err, broker.ErrUnroutable) {
-			err = fmt.Errorf("queue %s does not exist; start the gateway, or run \"gateway topology apply\"", q.Subscription.Topology.Queue)
-		}
+		return taken, failure
+	}
+	for p, err := range w.pages(ctx) {
+		progress.Total, progress.Scanned = p.total, p.scanned
 		change.report(progress)
 		if err != nil {
 			return progress, err
@@ -84,17 +102,15 @@ func (q Queue) apply(ctx context.Context, change Change, batchSize int, step fun
 	return progress, nil
 }
 
-func remove(browser broker.Browser, entries []entry, errs []error, progress *Progress) (first error) {
-	for i, err := range errs {
-		if err == nil {
-			err = browser.Ack(entries[i].Tag)
-		}
-		first = cmp.Or(first, err)
-		if err == nil {
-			progress.Done++
-		}
+// count is a dry run that has no need to read any letter.
+func (q Queue) count(limit int) (Progress, error) {
+	browser, err := q.Broker.Browse(q.Subscription.Topology.DeadLetters().Name)
+	if err != nil {
+		return Progress{}, err
 	}
-	return first
+	defer browser.Close()
+	selected := min(cmp.Or(limit, browser.Len()), browser.Len())
+	return Progress{Total: browser.Len(), Scanned: selected, Done: selected}, nil
 }
 
 func (c Change) report(progress Progress) {

@@ -77,10 +77,15 @@ type Selection struct {
 var ErrNoSelection = errors.New("nothing is selected; give an id, a cause, a code, a time or a limit, or ask for all")
 
 func (s Selection) check() error {
-	if s.IDs != nil && len(s.IDs) == 0 || !s.All && len(s.IDs) == 0 && s.Cause == "" && s.Code == "" && s.Since.IsZero() && s.Limit <= 0 {
+	if s.IDs != nil && len(s.IDs) == 0 || !s.All && s.takesAny() && s.Limit <= 0 {
 		return ErrNoSelection
 	}
 	return nil
+}
+
+// takesAny reports whether the selection has no condition on what a letter holds.
+func (s Selection) takesAny() bool {
+	return len(s.IDs) == 0 && s.Cause == "" && s.Code == "" && s.Since.IsZero()
 }
 
 func (s Selection) matches(l Letter) bool {

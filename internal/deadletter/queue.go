@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"unicode/utf8"
 
 	"github.com/hopgate/hopgate/bridge"
@@ -29,18 +28,6 @@ type Queue struct {
 	Subscription *model.Subscription
 }
 
-type entry struct {
-	Letter
-	*broker.Delivery
-}
-
-// page is the selected letters from one read of the queue.
-type page struct {
-	entries []entry
-	browser broker.Browser
-	Progress
-}
-
 // Progress says how far an operation has come.
 type Progress struct {
 	Total   int `json:"total"`   // in the queue at the start
@@ -48,52 +35,13 @@ type Progress struct {
 	Done    int `json:"done"`    // selected, and dealt with
 }
 
-const (
-	firstPageSize = 8
-	maxPageSize   = 1000
-	maxPageBytes  = 4 << 20
-)
-
-// pages reads once through the letters that the queue holds at the start.
-func (q Queue) pages(ctx context.Context, selection Selection) iter.Seq2[page, error] {
-	return func(yield func(page, error) bool) {
-		browser, err := q.Broker.Browse(q.Subscription.Topology.DeadLetters().Name)
-		if err != nil {
-			yield(page{}, err)
-			return
-		}
-		defer browser.Close()
-		p := page{browser: browser, Progress: Progress{Total: browser.Len()}}
-		remaining := selection.Limit
-		if remaining <= 0 {
-			remaining = p.Total
-		}
-		for size := firstPageSize; p.Scanned < p.Total && remaining > 0; {
-			deliveries, err := browser.Next(ctx, min(size, p.Total-p.Scanned))
-			p.entries = nil
-			p.Scanned += len(deliveries)
-			largest := 1
-			for i := range deliveries {
-				largest = max(largest, len(deliveries[i].Body))
-				if letter := describe(&deliveries[i].Message); remaining > 0 && selection.matches(letter) {
-					p.entries = append(p.entries, entry{letter, &deliveries[i]})
-					remaining--
-				}
-			}
-			more := yield(p, err)
-			if !more || err != nil || len(deliveries) == 0 {
-				return
-			}
-			size = max(1, min(2*size, maxPageSize, maxPageBytes/largest))
-		}
-	}
-}
-
 // List calls each for the selected letters, and leaves them all in the queue.
 func (q Queue) List(ctx context.Context, selection Selection, each func(Letter) error) error {
-	for p, err := range q.pages(ctx, selection) {
-		for i := 0; i < len(p.entries) && err == nil; i++ {
-			err = each(p.entries[i].Letter)
+	for p, err := range (walk{Queue: q, selection: selection}).pages(ctx) {
+		for _, e := range p.entries {
+			if err := each(e.Letter); err != nil {
+				return err
+			}
 		}
 		if err != nil {
 			return err
@@ -118,7 +66,7 @@ var ErrNotFound = errors.New("there is no such dead letter; it may have been rep
 // Show describes the first selected letter and, if asked to, decrypts it.
 func (q Queue) Show(ctx context.Context, selection Selection, decrypt bool) (Detail, error) {
 	selection.Limit = 1
-	for p, err := range q.pages(ctx, selection) {
+	for p, err := range (walk{Queue: q, selection: selection}).pages(ctx) {
 		if err != nil {
 			return Detail{}, err
 		}

@@ -111,6 +111,12 @@ type (
 		Err          error
 	}
 
+	// Unmarked is a delivery that is acknowledged although the dedup store could not be told of it.
+	Unmarked struct {
+		Subscription model.Name
+		ID           string
+	}
+
 	// AckFailure is an acknowledgement that could not be sent.
 	AckFailure struct {
 		Subscription model.Name
@@ -130,4 +136,5 @@ func (EndpointDown) isEvent()     {}
 func (FailureInOutage) isEvent()  {}
 func (EndpointUp) isEvent()       {}
 func (RepublishFailure) isEvent() {}
+func (Unmarked) isEvent()         {}
 func (AckFailure) isEvent()       {}

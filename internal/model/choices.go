@@ -68,3 +68,17 @@ const CloudEvents CallFormat = "cloudevents"
 
 // Choices lists the values that a routes file may use.
 func (CallFormat) Choices() []string { return []string{string(Raw), string(CloudEvents)} }
+
+// MarkFailure says what follows when a delivered message cannot be marked in the dedup store.
+type MarkFailure string
+
+// The ways of going on.
+const (
+	DeadLetterUnmarked MarkFailure = "dead_letter"
+	AckUnmarked        MarkFailure = "ack"
+)
+
+// Choices lists the values that a routes file may use.
+func (MarkFailure) Choices() []string {
+	return []string{string(DeadLetterUnmarked), string(AckUnmarked)}
+}

@@ -21,7 +21,8 @@ func (r *Routes) CheckReload(next *Routes) error {
 		keys = append(keys, differences(key, reflect.ValueOf(*r).FieldByIndex(index), reflect.ValueOf(*next).FieldByIndex(index))...)
 	}
 	keys = slices.DeleteFunc(keys, func(key string) bool {
-		return slices.Contains([]string{"server.anonymous", "server.tls.cert", "server.tls.key", "admin.token", "broker.fault_exchange"}, key)
+		return slices.Contains([]string{"server.anonymous", "server.tls.cert", "server.tls.key", "admin.token", "broker.fault_exchange"}, key) ||
+			strings.HasPrefix(key, "broker.tls.") || key == "broker.url" && r.Broker.InMemory() == next.Broker.InMemory()
 	})
 	if (r.Server.TLS == nil) != (next.Server.TLS == nil) {
 		keys = append(keys, "server.tls")

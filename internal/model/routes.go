@@ -67,6 +67,9 @@ type Server struct {
 	TLSFiles ServerTLS `yaml:"tls"`
 	// How long the gateway waits for work under way when it shuts down.
 	Drain time.Duration `yaml:"drain" default:"30s" min:"0s"`
+	// The target for the memory that all deliveries in a replica take together. The gateway
+	// meets it by lowering the prefetch of subscriptions with large bodies.
+	Memory Size `yaml:"memory" default:"256MiB" min:"1MiB"`
 
 	TLS *tls.Config // nil for plain HTTP
 }
@@ -97,11 +100,10 @@ type Broker struct {
 	// The interval of the AMQP heartbeats, which show that a connection is alive.
 	Heartbeat time.Duration `yaml:"heartbeat" default:"10s" min:"1s" max:"1h"`
 	// How long the gateway waits to connect to a node and finish the handshake. It waits as
-	// long for the broker's answer when it binds a queue, or starts to consume from a quorum
-	// queue.
+	// long for the broker's answer when it declares something, or starts to consume.
 	DialTimeout time.Duration `yaml:"dial_timeout" default:"10s" min:"1ms"`
-	// The most AMQP channels on which the gateway publishes to one exchange. It opens them as
-	// it needs them.
+	// The most AMQP channels on which the gateway publishes one message. It opens them as it
+	// needs them.
 	Channels int `yaml:"channels" default:"4" min:"1" max:"64"`
 	// How long a publishing channel may be idle before the gateway closes it.
 	IdleTTL time.Duration `yaml:"idle_ttl" default:"5m" min:"10ms"`
@@ -123,6 +125,10 @@ type Dedup struct {
 	Store *StoreURL `yaml:"store"` // nil for none
 	// How long the store remembers a publish or a delivery.
 	Window time.Duration `yaml:"window" default:"24h" min:"1s"`
+	// What follows when a delivered message cannot be marked in the store. With "dead_letter",
+	// the gateway tries for 30 s and then dead-letters it. With "ack", it counts and logs the
+	// failure, and goes on.
+	OnFailure MarkFailure `yaml:"on_failure" default:"dead_letter"`
 }
 
 // Outbox is the file for messages that the broker cannot take.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"crypto/tls"
+	"math"
 	"strings"
 
 	"github.com/hopgate/hopgate/internal/auth/signature"
@@ -131,4 +132,13 @@ func (sub *Subscription) Pause() policies.Pause {
 		pause.After = min(pause.After, sub.Prefetch)
 	}
 	return pause
+}
+
+// SafePrefetch is how many of the subscription's largest messages fit into memory, and at least 1.
+func (sub *Subscription) SafePrefetch(memory Size) int {
+	largest := Size(1)
+	for _, message := range sub.Messages {
+		largest = max(largest, message.MaxSize)
+	}
+	return int(min(max(memory/largest, 1), math.MaxUint16))
 }

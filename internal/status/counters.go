@@ -42,6 +42,8 @@ func (c *Counters) Listen(_ context.Context, e event.Event) {
 		c.subscription(e.Subscription).recordFailure(e.Code)
 	case event.RepublishFailure:
 		c.subscription(e.Subscription).tally[RepublishFailures].Add(1)
+	case event.Unmarked:
+		c.subscription(e.Subscription).tally[Unmarked].Add(1)
 	case event.AckFailure:
 		c.subscription(e.Subscription).tally[AckFailures].Add(1)
 	}
@@ -77,7 +79,7 @@ func (c *Counters) message(name model.Name) tally {
 func (c *Counters) subscription(name model.Name) *subscriptionCounters {
 	found, ok := c.subscriptions.Load(name)
 	if !ok {
-		others := []Count{Redeliveries, AckFailures, RepublishFailures, Pauses}
+		others := []Count{Redeliveries, AckFailures, RepublishFailures, Unmarked, Pauses}
 		found, _ = c.subscriptions.LoadOrStore(name, &subscriptionCounters{tally: newTally(DeliveryOutcomes, Causes, others)})
 	}
 	return found.(*subscriptionCounters)

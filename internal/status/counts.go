@@ -23,6 +23,7 @@ const (
 	Redeliveries      Count = "redeliveries"
 	AckFailures       Count = "ack_failures"
 	RepublishFailures Count = "republish_failures"
+	Unmarked          Count = "unmarked"
 	Pauses            Count = "pauses"
 )
 

@@ -7,7 +7,7 @@ import "time"
 // Report is one replica at one moment.
 type Report struct {
 	Service       string         `json:"service"`
-	NotReady      string         `json:"not_ready,omitempty"` // why, if it is not
+	NotReady      string         `json:"not_ready,omitempty"` // why, if /readyz?all fails
 	Broker        Broker         `json:"broker"`
 	Routes        Routes         `json:"routes"`
 	Outbox        *Outbox        `json:"outbox,omitempty"`
@@ -22,6 +22,7 @@ type Broker struct {
 	Fault      string `json:"fault,omitempty"` // why it cannot be used in full
 	Blocks     int64  `json:"blocks"`
 	Recoveries int64  `json:"recoveries"`
+	Repairs    int64  `json:"repairs"` // of the topology
 }
 
 // Routes says which routes are running.
@@ -55,12 +56,14 @@ type Subscription struct {
 	Forward   string   `json:"forward,omitempty"`
 	Broadcast bool     `json:"broadcast,omitempty"`
 
-	State    State    `json:"state"`
-	Held     int64    `json:"held"`      // deliveries that this replica has not settled
-	InFlight int64    `json:"in_flight"` // webhook calls
-	Failure  *Failure `json:"last_failure,omitempty"`
-	Counts   Counts   `json:"counts,omitempty"`
-	Depth    *Depth   `json:"depth,omitempty"` // nil if the broker did not say
+	State     State    `json:"state"`
+	Broken    *Problem `json:"broken,omitempty"` // also if it is paused
+	Held      int64    `json:"held"`             // deliveries that this replica has not settled
+	HeldBytes int64    `json:"held_bytes"`       // what those count towards server.memory
+	InFlight  int64    `json:"in_flight"`        // webhook calls
+	Failure   *Failure `json:"last_failure,omitempty"`
+	Counts    Counts   `json:"counts,omitempty"`
+	Depth     *Depth   `json:"depth,omitempty"` // nil if the broker did not say
 }
 
 // State is what a subscription is doing.
@@ -72,9 +75,17 @@ const (
 	Failing      State = "failing"       // its last call failed
 	EndpointDown State = "endpoint_down" // and so it only probes
 	Paused       State = "paused"        // by the routes file or an operator
+	Broken       State = "broken"        // something on the broker keeps it from working
+	Standby      State = "standby"       // its queue delivers to another replica
 	NoConsumer   State = "no_consumer"
 	Unseen       State = "unknown" // only the broker was asked
 )
+
+// Problem is why a subscription is broken, and what to do about it.
+type Problem struct {
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy"`
+}
 
 // Failure is a subscription's latest one.
 type Failure struct {

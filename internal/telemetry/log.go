@@ -27,6 +27,8 @@ func LogEvents(log *slog.Logger) event.Listener {
 			log.Info("the endpoint answers again; resuming", "subscription", e.Subscription, "after", e.After.Round(time.Second).String())
 		case event.RepublishFailure:
 			log.Warn("cannot place a message; holding its delivery and trying again", "subscription", e.Subscription, "id", e.ID, "exchange", e.Exchange, "error", e.Err)
+		case event.Unmarked:
+			log.Warn("cannot mark a delivered message in the dedup store; a repeat of it would be delivered", "subscription", e.Subscription, "id", e.ID)
 		case event.AckFailure:
 			log.Warn("cannot acknowledge; the message will come again", "subscription", e.Subscription, "id", e.ID, "error", e.Err)
 		}
@@ -47,7 +49,7 @@ func logPublish(ctx context.Context, log *slog.Logger, e event.Publish) {
 
 func logDelivery(ctx context.Context, log *slog.Logger, e event.Delivery) {
 	switch e.Outcome {
-	case event.HandedBack: // there is one for each held message, which would flood the log
+	case event.HandedBack, event.Postponed: // there is one for each held message, which would flood the log
 	case event.Retried:
 		log.Info("will retry", "subscription", e.Subscription, "id", e.ID, "attempt", e.Attempts, "code", e.Code, "in", e.Wait.Round(time.Millisecond).String())
 	case event.DeadLettered:

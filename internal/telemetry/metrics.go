@@ -20,6 +20,8 @@ var (
 		"hopgate.returns":            "Events that the broker returned, because no queue took them.",
 		"hopgate.broker.blocks":      "Times that a resource alarm blocked publishing.",
 		"hopgate.broker.recoveries":  "Times that a lost connection was replaced.",
+		"hopgate.topology.repairs":   "Times that a missing exchange, queue or binding was found and put back.",
+		"hopgate.unmarked":           "Deliveries that were acknowledged without a mark in the dedup store.",
 		"hopgate.deliveries":         "Deliveries, by what became of them.",
 		"hopgate.dead_letters":       "Dead letters that this replica made, by cause.",
 		"hopgate.redeliveries":       "Deliveries that the broker had handed out before.",
@@ -29,11 +31,13 @@ var (
 		"hopgate.reloads":            "Reloads of the routes, by outcome.",
 	}
 	gauges = map[string]string{
-		"hopgate.ready":                     "1 while /readyz answers 200.",
+		"hopgate.ready":                     "1 while /readyz?all answers 200.",
 		"hopgate.broker.connected":          "1 while there is a connection to the broker.",
 		"hopgate.broker.blocked":            "1 while a resource alarm blocks publishing.",
 		"hopgate.routes.stale":              "1 while the saved routes are refused, and older ones run.",
 		"hopgate.endpoint.down":             "1 while a subscription only probes its endpoint.",
+		"hopgate.broken":                    "1 while something on the broker keeps a subscription from working.",
+		"hopgate.held.bytes":                "What the held deliveries count towards server.memory.",
 		"hopgate.paused":                    "1 while a subscription is paused by its file or an operator.",
 		"hopgate.calls.in_flight":           "Webhook calls under way.",
 		"hopgate.held.messages":             "Deliveries that this replica has not settled.",
@@ -79,6 +83,7 @@ func read(r status.Report, observe func(name string, value int64, labels ...attr
 	observe("hopgate.broker.blocked", one(r.Broker.Blocked))
 	observe("hopgate.broker.blocks", r.Broker.Blocks)
 	observe("hopgate.broker.recoveries", r.Broker.Recoveries)
+	observe("hopgate.topology.repairs", r.Broker.Repairs)
 	observe("hopgate.routes.stale", one(r.Routes.Error != ""))
 	observe("hopgate.reloads", r.Routes.Reloads, attribute.String("outcome", "applied"))
 	observe("hopgate.reloads", r.Routes.Refusals, attribute.String("outcome", "refused"))
@@ -111,6 +116,9 @@ func read(r status.Report, observe func(name string, value int64, labels ...attr
 		observe("hopgate.pauses", s.Counts[status.Pauses], sub)
 		observe("hopgate.endpoint.down", one(s.State == status.EndpointDown), sub)
 		observe("hopgate.paused", one(s.State == status.Paused), sub)
+		observe("hopgate.broken", one(s.Broken != nil), sub)
+		observe("hopgate.held.bytes", s.HeldBytes, sub)
+		observe("hopgate.unmarked", s.Counts[status.Unmarked], sub)
 		observe("hopgate.calls.in_flight", s.InFlight, sub)
 		observe("hopgate.held.messages", s.Held, sub)
 		if s.Depth != nil {

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -25,6 +26,8 @@ const (
 	quickRetryDelay = 50 * time.Millisecond
 	// maxDrained is how much of a response is read to keep its connection.
 	maxDrained = 64 << 10
+	// pingAfter is the silence after which an HTTP/2 connection is pinged, and the time that the answer may take.
+	pingAfter = 15 * time.Second
 )
 
 // Client calls one subscription's webhook.
@@ -33,9 +36,14 @@ type Client struct {
 	url                 string
 	header              http.Header
 	tokens              *tokenCache // nil without OAuth2
-	transport           *http.Transport
+	transport           atomic.Pointer[http.Transport]
 	retrying, noRetries *retryablehttp.Client
 }
+
+// roundTripper has no CloseIdleConnections, which retryablehttp would call after every failure.
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // New returns a client that keeps a connection for each concurrent call.
 func New(sub *model.Subscription, log *slog.Logger) *Client {
@@ -44,12 +52,13 @@ func New(sub *model.Subscription, log *slog.Logger) *Client {
 	for name, value := range sub.Headers {
 		c.header.Set(string(name), value.Reveal())
 	}
-	c.transport = newTransport(sub, sub.TLS)
-	c.retrying, c.noRetries = newRetrier(c.transport, sub.Policy.QuickRetries), newRetrier(c.transport, 0)
+	c.transport.Store(newTransport(sub, sub.TLS))
+	current := func(r *http.Request) (*http.Response, error) { return c.transport.Load().RoundTrip(r) }
+	c.retrying, c.noRetries = newRetrier(current, sub.Policy.QuickRetries), newRetrier(current, 0)
 	if sub.OAuth2 != nil {
 		transport := newTransport(sub, sub.OAuth2.TLS)
 		transport.DisableKeepAlives = true
-		c.tokens = newTokenCache(sub.OAuth2, newRetrier(transport, 0).HTTPClient, log)
+		c.tokens = newTokenCache(sub.OAuth2, newRetrier(transport.RoundTrip, 0).HTTPClient, log)
 	}
 	return c
 }
@@ -63,17 +72,18 @@ func newTransport(sub *model.Subscription, tlsConfig *tls.Config) *http.Transpor
 		MaxIdleConnsPerHost:    sub.Concurrency,
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
+		// All calls share one HTTP/2 connection, and a call that times out leaves it open.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter},
 		// A dial outlives the call that began it, and so needs limits of its own.
 		DialContext:         (&net.Dialer{Timeout: sub.Policy.Timeout}).DialContext,
 		TLSHandshakeTimeout: sub.Policy.Timeout,
 	}
 }
 
-func newRetrier(transport http.RoundTripper, quickRetries int) *retryablehttp.Client {
+func newRetrier(transport roundTripper, quickRetries int) *retryablehttp.Client {
 	return &retryablehttp.Client{
 		HTTPClient: &http.Client{
-			// The wrapper hides CloseIdleConnections, which retryablehttp calls after every failure.
-			Transport: struct{ http.RoundTripper }{transport},
+			Transport: transport,
 			// A followed redirect is a GET without the body, and its 200 would pass for success.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
@@ -96,6 +106,8 @@ type Request struct {
 	MaxResponse model.Size
 	// NoQuickRetries turns off quick retries, which could give the webhook the request twice.
 	NoQuickRetries bool
+	// Fresh makes this call, and the later ones, on new connections. The old ones may lead to a server that has been replaced.
+	Fresh bool
 }
 
 // Response is how an attempt ended. It holds no error, because errors quote the
@@ -111,6 +123,9 @@ type Response struct {
 func (c *Client) Call(ctx context.Context, request Request) Response {
 	ctx, cancel := context.WithTimeout(ctx, c.sub.Policy.Timeout)
 	defer cancel()
+	if request.Fresh {
+		c.transport.Swap(newTransport(c.sub, c.sub.TLS)).CloseIdleConnections()
+	}
 	maps.Copy(request.Header, c.header)
 	request.Header[wire.HTTPAttempt] = []string{strconv.Itoa(request.Attempt)}
 	signature.Sign(request.Header, c.sub.Secrets, request.ID, time.Now(), request.Body)
@@ -163,4 +178,4 @@ func (c *Client) post(ctx context.Context, request Request) Response {
 func failed(err error) Response { return Response{Outcome: policies.Outcome{Failure: classify(err)}} }
 
 // Close drops the idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() { c.transport.Load().CloseIdleConnections() }

@@ -125,14 +125,14 @@ func (g *gateway) kill() {
 
 func (g *gateway) ready() *gateway {
 	g.t.Helper()
-	assert.Eventually(g.t, "the gateway is ready", func() bool { return g.get("/readyz").status == http.StatusOK })
+	assert.Eventually(g.t, "the gateway is ready", func() bool { return g.get("/readyz?all").status == http.StatusOK })
 	return g
 }
 
 // unready waits until the gateway gives this reason for not being ready.
 func (g *gateway) unready(reason string) {
 	g.t.Helper()
-	assert.Eventually(g.t, "the gateway is unready with "+reason, func() bool { return strings.Contains(g.get("/readyz").Detail, reason) })
+	assert.Eventually(g.t, "the gateway is unready with "+reason, func() bool { return strings.Contains(g.get("/readyz?all").Detail, reason) })
 }
 
 // output is what a gateway printed. A failed test shows its end.

@@ -2,7 +2,6 @@ package inbound
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"time"
 
@@ -14,9 +13,7 @@ import (
 // relay has come with them. No backlog holds up another.
 type backlog struct {
 	backlogKey
-	due    time.Time // when to try it next
-	rounds int       // how often the parked entries have been gone through
-	after  uint64    // the last parked entry that this round has tried
+	after uint64 // the last parked entry that this round has tried
 
 	// singlyUntil is the last entry that must be sent alone. One bad entry fails
 	// all on its channel, and one is enough to find out whether the broker is back.
@@ -38,7 +35,7 @@ const maxSuspicion = 30 * time.Second
 // is poison. A confirm that is merely late proves nothing, so an outage keeps the order.
 func (b *backlog) isolate(entries []outbox.Entry, errs []error, now time.Time) (poison bool) {
 	last := len(entries) - 1
-	channelClosed := errors.Is(errs[last], broker.ErrUnconfirmed) && !errors.Is(errs[last], context.DeadlineExceeded)
+	channelClosed := errors.Is(errs[last], broker.ErrUnconfirmed) && !isLate(errs[last])
 	switch {
 	case channelClosed:
 		b.singlyUntil = max(b.singlyUntil, entries[last].Sequence)

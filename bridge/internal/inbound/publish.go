@@ -61,7 +61,6 @@ func (p *Publisher) Publish(ctx context.Context, post Post) ([]Receipt, error) {
 
 	// Turn each answer into a receipt.
 	for i, d := range claim.fresh {
-		p.sender.repairIfUnbound(post.Message, &d.Message, errs[i])
 		d.receipt = receiptFor(post.Message, d.ID, errs[i])
 		p.emit(ctx, publishEvent(post.Message, d.receipt, errs[i]))
 		endSpan(d.span, d.receipt.Failure)

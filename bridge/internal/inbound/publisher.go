@@ -50,7 +50,7 @@ func New(routes *model.Routes, parts Parts) *Publisher {
 		sender:  &sender{broker: parts.Broker, maxAttempts: routes.Broker.PublishAttempts, emit: parts.Emit},
 	}
 	if parts.Outbox != nil {
-		p.spool = &spool{outbox: parts.Outbox, sender: p.sender, appended: make(chan struct{}, 1)}
+		p.spool = &spool{outbox: parts.Outbox, sender: p.sender, changed: make(chan struct{}, 1)}
 	}
 	p.Swap(routes)
 	return p

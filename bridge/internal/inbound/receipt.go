@@ -1,6 +1,7 @@
 package inbound
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/hopgate/hopgate/internal/broker"
@@ -34,7 +35,14 @@ func receiptFor(message *model.Message, id string, err error) Receipt {
 }
 
 func problemFor(message *model.Message, id string, err error) *problem.Error {
+	_, isHeld := errors.AsType[*broker.HeldError](err)
 	switch {
+	case errors.Is(err, broker.ErrTooLarge):
+		return problem.New(problem.TooLarge, "%v, so it was not published; send less, or raise that limit", err)
+	case errors.Is(err, broker.ErrForbidden):
+		return problem.New(problem.BrokerRejected, "%v %q, so the message was not published; give it that permission", err, cmp.Or(message.Exchange, "amq.default"))
+	case isHeld:
+		return problem.New(problem.BrokerUnavailable, `the message's exchange, or a queue that should get it, is not in place, so it was not published; send it again shortly, and see "gateway status" for the cause`)
 	case errors.Is(err, broker.ErrUnconfirmed):
 		return problem.New(problem.OutcomeUnknown, "%v, so it may yet arrive; sending it again may deliver it twice", broker.ErrUnconfirmed).WithID(id)
 	case errors.Is(err, broker.ErrUnroutable) && message.Queue != "":

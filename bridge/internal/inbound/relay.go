@@ -1,10 +1,11 @@
 package inbound
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/backoff"
@@ -17,146 +18,142 @@ import (
 
 // relay empties the outbox into the broker.
 type relay struct {
-	spool    *spool
-	routes   func() *model.Routes
-	emit     event.Listener
-	log      *slog.Logger
-	backlogs map[backlogKey]*backlog
+	spool  *spool
+	broker broker.Broker
+	routes func() *model.Routes
+	emit   event.Listener
+	log    *slog.Logger
 }
 
-const (
-	relayBatch = 1000
-	relayPause = 250 * time.Millisecond
-)
+const relayBatch = 1000
 
-var parkedBackoff = backoff.Doubling{First: 2 * time.Second, Max: time.Minute}
+// lateBackoff is the pause after a try that has moved nothing. It grows while confirms
+// fail to come, because each try may give a copy to the queues that do work.
+var lateBackoff = backoff.Doubling{First: 250 * time.Millisecond, Max: time.Minute}
 
 // Relay publishes what is in the outbox, if there is one, until ctx ends.
 func (p *Publisher) Relay(ctx context.Context) {
 	if p.spool != nil {
-		r := &relay{spool: p.spool, routes: p.routes.Load, emit: p.emit, log: p.log}
+		r := &relay{spool: p.spool, broker: p.sender.broker, routes: p.routes.Load, emit: p.emit, log: p.log}
 		r.run(ctx)
 	}
 }
 
+// run gives each backlog a goroutine for as long as it lasts.
 func (r *relay) run(ctx context.Context) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	var running sync.Map // by backlogKey
+	work := map[outbox.Shelf]func(context.Context, *backlog){outbox.Waiting: r.relayWaiting, outbox.Parked: r.relayParked}
 	for ctx.Err() == nil {
-		r.findBacklogs()
-		busy, pause := false, (<-chan time.Time)(nil) // an empty outbox needs no polling
-		for _, b := range r.backlogs {
-			pause = time.After(relayPause)
-			more := r.advance(ctx, b)
-			busy = busy || more
-		}
-		if !busy {
-			select {
-			case <-r.spool.appended:
-			case <-pause:
-			case <-ctx.Done():
+		for shelf, relay := range work {
+			for _, message := range r.spool.outbox.Names(shelf) {
+				key := backlogKey{shelf, message}
+				if _, isRunning := running.LoadOrStore(key, true); !isRunning {
+					workers.Go(func() {
+						relay(ctx, &backlog{backlogKey: key})
+						running.Delete(key)
+						r.spool.wakeRelay() // it may have begun again meanwhile
+					})
+				}
 			}
 		}
-	}
-}
-
-// findBacklogs adds the backlogs that have begun, and forgets those that have ended.
-func (r *relay) findBacklogs() {
-	found := map[backlogKey]*backlog{}
-	for _, shelf := range []outbox.Shelf{outbox.Waiting, outbox.Parked} {
-		for _, message := range r.spool.outbox.Names(shelf) {
-			key := backlogKey{shelf, message}
-			found[key] = cmp.Or(r.backlogs[key], &backlog{backlogKey: key})
+		select {
+		case <-r.spool.changed:
+		case <-ctx.Done():
 		}
 	}
-	r.backlogs = found
 }
 
-// advance works on a backlog that is due, and reports whether it is worth going on at once.
-func (r *relay) advance(ctx context.Context, b *backlog) (more bool) {
-	switch {
-	case time.Now().Before(b.due):
-		return false
-	case b.shelf == outbox.Waiting:
-		return r.advanceWaiting(ctx, b)
-	default:
-		return r.advanceParked(ctx, b)
-	}
-}
+func (r *relay) count(b *backlog) int { return r.spool.outbox.Count(b.shelf, b.message) }
 
-// advanceWaiting relays the next batch and, if little is left, the rest.
-func (r *relay) advanceWaiting(ctx context.Context, b *backlog) (moved bool) {
-	entries, moved := r.relayNext(ctx, b)
-	if moved && r.spool.outbox.Waiting(b.message) < max(len(entries), relayBatch/8) {
-		drained := make(chan struct{})
-		r.spool.draining.Store(b.message, drained)
-		for batches := 0; batches < 4 && moved && r.spool.outbox.Waiting(b.message) > 0; batches++ {
-			_, moved = r.relayNext(ctx, b)
+// relayWaiting sends a backlog in order, until it is empty.
+func (r *relay) relayWaiting(ctx context.Context, b *backlog) {
+	for late := 0; r.count(b) > 0 && ctx.Err() == nil; {
+		entries := r.peek(b, relayBatch)
+		errs, moved := r.send(ctx, b, entries)
+		if slices.ContainsFunc(errs, isLate) {
+			late++
+		} else {
+			late = 0
 		}
-		r.spool.draining.Delete(b.message)
-		close(drained)
-	}
-	if !moved {
-		b.due = time.Now().Add(relayPause)
-	}
-	return moved
-}
-
-// advanceParked tries a round's next batch of parked entries, and reports whether the round goes on.
-func (r *relay) advanceParked(ctx context.Context, b *backlog) bool {
-	if b.rounds > 0 && r.spool.sender.broker.Ready() == nil {
-		entries, _ := r.relayNext(ctx, b)
-		if len(entries) > 0 {
-			b.after = entries[len(entries)-1].Sequence
-			return true
+		if !moved {
+			_ = backoff.Sleep(ctx, lateBackoff.Delay(late))
+		} else if r.count(b) < max(len(entries), relayBatch/8) {
+			r.finish(ctx, b)
 		}
 	}
-	b.after, b.due = 0, time.Now().Add(parkedBackoff.Delay(b.rounds))
-	b.rounds++
-	return false
 }
 
-// relayNext publishes the next entries once, and removes each only after its
-// confirm. It reports whether any has left its shelf.
-func (r *relay) relayNext(ctx context.Context, b *backlog) (entries []outbox.Entry, moved bool) {
-	box := r.spool.outbox
-	entries, err := box.Peek(b.shelf, b.message, b.after, 1)
+// finish sends the little that is left of a backlog, while new posts wait.
+func (r *relay) finish(ctx context.Context, b *backlog) {
+	drained := make(chan struct{})
+	r.spool.draining.Store(b.message, drained)
+	for batches, moved := 0, true; batches < 4 && moved && r.count(b) > 0; batches++ {
+		_, moved = r.send(ctx, b, r.peek(b, relayBatch))
+	}
+	r.spool.draining.Delete(b.message)
+	close(drained)
+}
+
+// peek returns up to limit of the next entries, or one if it must go alone.
+func (r *relay) peek(b *backlog, limit int) []outbox.Entry {
+	entries, err := r.spool.outbox.Peek(b.shelf, b.message, b.after, 1)
 	if len(entries) > 0 && entries[0].Sequence > b.singlyUntil {
-		entries, err = box.Peek(b.shelf, b.message, b.after, relayBatch)
-	}
-	if err == nil && len(entries) > 0 {
-		done, toPark := r.publish(ctx, b, entries)
-		err = box.Settle(b.shelf, b.message, done, toPark)
-		moved = len(done)+len(toPark) > 0
+		entries, err = r.spool.outbox.Peek(b.shelf, b.message, b.after, limit)
 	}
 	if err != nil {
-		r.log.Error("cannot use the outbox's file", "message", b.message, "error", err)
-		return nil, false
+		r.log.Error("cannot read the outbox's file", "message", b.message, "error", err)
+		return nil
 	}
-	return entries, moved
+	return entries
 }
 
-// publish returns the entries that need no more sending, and those that must be
-// set aside. Any others stay where they are.
-func (r *relay) publish(ctx context.Context, b *backlog, entries []outbox.Entry) (done, toPark []outbox.Entry) {
+// send publishes entries once, and removes each only after its confirm. It returns
+// the broker's answers, and whether any entry has left its shelf.
+func (r *relay) send(ctx context.Context, b *backlog, entries []outbox.Entry) (errs []error, moved bool) {
+	if len(entries) == 0 {
+		return nil, false
+	}
 	batch := make([]*wire.Message, len(entries))
 	for i, entry := range entries {
 		batch[i] = entry.Message
 	}
 	message := r.routes().Messages[model.Name(b.message)] // nil if a reload has dropped it
-	errs := r.spool.sender.broker.Publish(context.WithoutCancel(ctx), batch...)
+	errs = r.broker.Publish(context.WithoutCancel(ctx), batch...)
 	poison := b.isolate(entries, errs, time.Now())
+
+	var done, toPark []outbox.Entry
 	for i, err := range errs {
-		entry, returned := entries[i], errors.Is(err, broker.ErrUnroutable)
-		r.spool.sender.repairIfUnbound(message, entry.Message, err)
-		switch {
+		switch entry := entries[i]; {
 		case err == nil:
 			done = append(done, entry)
-		case returned && message != nil && message.MayGoUnrouted && !isUnbound(message, entry.Message, err):
+		case errors.Is(err, broker.ErrUnroutable) && message != nil && message.MayGoUnrouted && !isUnbound(message, entry.Message, err):
 			done = append(done, entry)
 			r.emit(ctx, publishEvent(message, Receipt{ID: entry.ID, Fate: event.Unrouted}, err))
-		case b.shelf == outbox.Waiting && (returned || poison || errors.Is(err, broker.ErrRejected)):
+		case b.shelf == outbox.Waiting && (poison || isRefusal(err)):
 			toPark = append(toPark, entry)
 			r.emit(ctx, event.Parked{Message: model.Name(b.message), ID: entry.ID, Err: err})
 		}
 	}
-	return done, toPark
+	if err := r.spool.outbox.Settle(b.shelf, b.message, done, toPark); err != nil {
+		r.log.Error("cannot write the outbox's file", "message", b.message, "error", err)
+		return errs, false
+	}
+	if toPark != nil {
+		r.spool.wakeRelay()
+	}
+	return errs, len(done)+len(toPark) > 0
+}
+
+// isRefusal reports whether the broker has turned down this message, and so may well take the next.
+func isRefusal(err error) bool {
+	return isRejected(err) || errors.Is(err, broker.ErrUnroutable) || errors.Is(err, broker.ErrForbidden) || errors.Is(err, broker.ErrTooLarge)
+}
+
+func isRejected(err error) bool { return errors.Is(err, broker.ErrRejected) }
+
+// isLate reports whether a message was sent, and its confirm has not come in time.
+func isLate(err error) bool {
+	return errors.Is(err, broker.ErrUnconfirmed) && errors.Is(err, context.DeadlineExceeded)
 }

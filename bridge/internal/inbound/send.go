@@ -81,13 +81,6 @@ func combine(earlier, latest error) error {
 	return latest
 }
 
-// repairIfUnbound asks for the topology to be put in order if m's binding has gone.
-func (s *sender) repairIfUnbound(message *model.Message, m *wire.Message, err error) {
-	if isUnbound(message, m, err) {
-		s.broker.Repair()
-	}
-}
-
 // isUnbound reports whether m came back because someone has removed a binding that
 // the routes ask for. The message is nil if a reload has dropped it.
 func isUnbound(message *model.Message, m *wire.Message, err error) bool {

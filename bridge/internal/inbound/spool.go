@@ -16,9 +16,9 @@ import (
 
 // spool puts into the outbox what the broker cannot take. The relay takes it out again.
 type spool struct {
-	outbox   *outbox.Outbox
-	sender   *sender
-	appended chan struct{} // wakes the relay
+	outbox  *outbox.Outbox
+	sender  *sender
+	changed chan struct{} // wakes the relay
 	// draining has a channel for each message whose backlog the relay is about to
 	// finish. It closes when the backlog is empty, or has stalled.
 	draining sync.Map
@@ -37,7 +37,7 @@ func (s *spool) serves(message *model.Message) bool {
 }
 
 func (s *spool) hasBacklog(message *model.Message) bool {
-	return s.outbox.Waiting(string(message.Name)) > 0
+	return s.outbox.Count(outbox.Waiting, string(message.Name)) > 0
 }
 
 // sendOrSpool tries the broker once, unless older messages wait in the outbox,
@@ -51,27 +51,37 @@ func (s *spool) sendOrSpool(ctx context.Context, message *model.Message, batch [
 		errs = s.sender.sendOnce(ctx, message, batch)
 	}
 
-	var indexes []int
-	var toSpool []*wire.Message
-	for i, err := range errs {
-		s.sender.repairIfUnbound(message, batch[i], err)
-		// Waiting helps a returned message only if its binding is being repaired.
-		if err != nil && !errors.Is(err, broker.ErrUnroutable) || isUnbound(message, batch[i], err) {
-			indexes, toSpool = append(indexes, i), append(toSpool, batch[i])
+	for _, shelf := range []outbox.Shelf{outbox.Waiting, outbox.Parked} {
+		var indexes []int
+		var toSpool []*wire.Message
+		for i, err := range errs {
+			if shelfFor(message, batch[i], err) == shelf {
+				indexes, toSpool = append(indexes, i), append(toSpool, batch[i])
+			}
 		}
-	}
-	if toSpool == nil {
-		return errs
-	}
-
-	answer := s.append(message, toSpool)
-	for _, i := range indexes {
-		mayHaveArrived := errors.Is(errs[i], broker.ErrUnconfirmed) || errors.Is(errs[i], broker.ErrRejected)
-		if errors.Is(answer, errSpooled) || !mayHaveArrived {
-			errs[i] = answer
+		if toSpool == nil {
+			continue
+		}
+		answer := s.append(shelf, message, toSpool)
+		for _, i := range indexes {
+			mayHaveArrived := errors.Is(errs[i], broker.ErrUnconfirmed) || errors.Is(errs[i], broker.ErrRejected)
+			if errors.Is(answer, errSpooled) || !mayHaveArrived {
+				errs[i] = answer
+			}
 		}
 	}
 	return errs
+}
+
+// shelfFor returns where a message goes after the broker's answer, or "" if waiting cannot help it.
+func shelfFor(message *model.Message, m *wire.Message, err error) outbox.Shelf {
+	switch {
+	case errors.Is(err, broker.ErrRejected): // another try at once would only give the other queues a copy
+		return outbox.Parked
+	case isTransient(err), errors.Is(err, broker.ErrBlocked), errors.Is(err, broker.ErrForbidden), isUnbound(message, m, err):
+		return outbox.Waiting
+	}
+	return ""
 }
 
 // awaitDrain holds a new message back while the relay finishes a short backlog.
@@ -87,17 +97,21 @@ func (s *spool) awaitDrain(ctx context.Context, message *model.Message) {
 }
 
 // append returns errSpooled once the messages are on disk, or else why they are not.
-func (s *spool) append(message *model.Message, batch []*wire.Message) error {
-	err := s.outbox.Append(string(message.Name), batch)
+func (s *spool) append(shelf outbox.Shelf, message *model.Message, batch []*wire.Message) error {
+	err := s.outbox.Append(shelf, string(message.Name), batch)
 	if errors.Is(err, outbox.ErrFull) {
 		return err
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", errOutboxBroken, err)
 	}
+	s.wakeRelay()
+	return errSpooled
+}
+
+func (s *spool) wakeRelay() {
 	select {
-	case s.appended <- struct{}{}:
+	case s.changed <- struct{}{}:
 	default:
 	}
-	return errSpooled
 }

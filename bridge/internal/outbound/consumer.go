@@ -2,7 +2,9 @@ package outbound
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hopgate/hopgate/bridge/internal/spans"
@@ -15,7 +17,10 @@ import (
 type consumerRun struct {
 	sub      *subscription
 	consumer broker.Consumer
+	prefetch int
 	handlers sync.WaitGroup // one for each delivery, so the prefetch bounds their number
+	held     atomic.Int64
+	aside    aside
 	// intake ends when nothing new may start. Calls under way may still finish.
 	intake    context.Context
 	endIntake context.CancelFunc
@@ -25,20 +30,41 @@ type consumerRun struct {
 // call on top of it, that stays under the broker's consumer timeout of 30 minutes.
 const maxHold = 18 * time.Minute
 
+var (
+	errOutOfMemory = errors.New("its deliveries are over server.memory")
+	errRoomForMore = errors.New("its prefetch can grow")
+)
+
 // consume delivers until intake ends or the consumer is lost. Ending work cuts short the calls under way.
 func (s *subscription) consume(intake, work context.Context, consumer broker.Consumer) {
 	work, abort := context.WithCancel(work)
 	defer abort()
-	r := &consumerRun{sub: s, consumer: consumer}
+	r := &consumerRun{sub: s, consumer: consumer, prefetch: s.window.prefetch}
 	r.intake, r.endIntake = context.WithCancel(intake)
+	defer r.endIntake()
+	s.lastRun.Store(r)
 
 	err := r.receive(work)
+	consumer.Discard()
 
-	lost := r.intake.Err() == nil
-	r.endIntake()
-	if lost {
+	switch log := s.parts.Log; {
+	case r.intake.Err() != nil:
+	case errors.Is(err, errOutOfMemory) && s.settings.Ordered():
+		// Its prefetch must not shrink, so it finishes what it holds and hands back the rest.
+	case errors.Is(err, errOutOfMemory):
+		s.window.shrink(r.held.Load())
+		log.Warn("lowering the prefetch, to stay within server.memory", "prefetch", s.window.prefetch)
+		r.endIntake()
+	case errors.Is(err, errRoomForMore):
+		log.Info("raising the prefetch, since the bodies are small", "prefetch", s.window.prefetch)
+		r.endIntake()
+	case errors.Is(err, broker.ErrReplaced):
+		log.Warn("replacing the consumer", "reason", err)
+		r.endIntake()
+	default:
 		s.consuming.Store(false)
-		s.parts.Log.Warn("consumer lost; its deliveries will come again", "error", err)
+		log.Warn("consumer lost; its deliveries will come again", "error", err)
+		r.endIntake()
 		abort() // nothing can be acknowledged any more
 	}
 	r.handlers.Wait()
@@ -46,24 +72,39 @@ func (s *subscription) consume(intake, work context.Context, consumer broker.Con
 	s.state.handedBack.prune()
 }
 
-// receive returns why there are no more deliveries.
+// receive returns why there are to be no more deliveries.
 func (r *consumerRun) receive(work context.Context) error {
+	s, memory := r.sub, &r.sub.state.memory
 	for {
 		received, err := r.consumer.Next(r.intake)
 		if err != nil {
 			return err
 		}
-		r.deliver(work, received)
+		charge, fits := memory.take(costOf(&received))
+		if !fits {
+			return errOutOfMemory
+		}
+		r.deliver(work, received, charge)
+		if s.window.prefetch < s.window.configured {
+			grown := s.window.observe(charge.bytes, memory.room(), time.Now())
+			if grown {
+				return errRoomForMore
+			}
+		}
 	}
 }
 
+// isFull reports whether the broker will send nothing more until a delivery is settled.
+func (r *consumerRun) isFull() bool { return r.held.Load() >= int64(r.prefetch) }
+
 // accept counts a message as held, and finds out how far its attempts have come.
-func (r *consumerRun) accept(ctx context.Context, received broker.Delivery) *delivery {
+func (r *consumerRun) accept(ctx context.Context, received broker.Delivery, memory charge) *delivery {
 	s := r.sub
-	d := &delivery{Delivery: received, brokerID: received.GivenID(), settings: s.settings, intake: r.intake}
+	d := &delivery{Delivery: received, brokerID: received.GivenID(), settings: s.settings, intake: r.intake, memory: memory}
 	d.attempts = d.Attempts()
 	s.state.handedBack.restore(d)
 	d.ensureID()
+	r.held.Add(1)
 	s.state.held.Add(1)
 	if d.Redelivered {
 		s.parts.Emit(ctx, event.Redelivery{Subscription: d.settings.Name})
@@ -81,6 +122,8 @@ func (r *consumerRun) hold(ctx context.Context, d *delivery) (_ context.Context,
 		d.keyTurn.Leave()
 		span.End()
 		limit.Stop()
+		r.sub.state.memory.giveBack(&d.memory)
+		r.held.Add(-1)
 		r.sub.state.held.Add(-1)
 	}
 }

@@ -3,7 +3,6 @@ package outbound
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/model"
@@ -11,17 +10,26 @@ import (
 	"github.com/hopgate/hopgate/internal/wire/payload"
 )
 
-// decode fills in what a delivery holds. A message from newer routes waits here
-// for a reload, and so keeps its place, unless there is a tier for it to wait in.
-func (s *subscription) decode(d *delivery) {
+// decode fills in what a delivery holds. A message from newer routes must wait for a reload.
+// It does so in a tier if there is one. Otherwise one with a new key waits here, and so keeps
+// its place. One of a new kind is set aside, since that kind may just as well have been dropped.
+func (r *consumerRun) decode(d *delivery) {
 	for {
-		dec := s.decoder.Load() // once for both uses, or a key that a reload brings between them would look dropped
+		dec := r.sub.decoder.Load() // once for all uses, or a key that a reload brings between them would look dropped
+		if r.aside.isOvertaken(dec) {
+			r.endIntake()
+		}
 		d.decoded, d.decodeErr = dec.decode(&d.Message)
 		d.fromNewerRoutes = dec.isFromNewerRoutes(&d.Message, d.decodeErr)
 		if !d.fromNewerRoutes || d.settings.Policy.UsesTiers() {
 			return
 		}
-		if err := backoff.Sleep(d.intake, 200*time.Millisecond); err != nil {
+		if d.decodeErr == unknownMessage {
+			d.setAside = r.aside.add(dec, r.prefetch)
+			d.fromNewerRoutes = d.setAside
+			return
+		}
+		if err := backoff.Sleep(d.intake, reloadPoll); err != nil {
 			return
 		}
 	}
@@ -51,6 +59,7 @@ type decodeError struct {
 var (
 	unknownMessage = &decodeError{wire.DeserializeFailure, "UNKNOWN_MESSAGE"}
 	invalidJSON    = &decodeError{wire.DeserializeFailure, "INVALID_JSON"}
+	lostHeaders    = &decodeError{wire.DeserializeFailure, "UNREADABLE_HEADERS"}
 )
 
 // Decrypt returns the plaintext of a subscription's message, whatever it holds.
@@ -85,6 +94,9 @@ func (dec *decoder) decrypt(m *wire.Message) (*decoded, *decodeError) {
 
 // decode returns a message as its webhook is to get it.
 func (dec *decoder) decode(m *wire.Message) (*decoded, *decodeError) {
+	if m.Headers[wire.HeaderUnreadable] != nil { // a replay, which is the operator's choice, goes without them
+		return nil, lostHeaders
+	}
 	in, err := dec.decrypt(m)
 	if err != nil {
 		return nil, err

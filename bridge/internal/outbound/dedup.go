@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/bridge/internal/keyqueue"
+	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/event"
+	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/store/dedup"
 	"github.com/hopgate/hopgate/internal/wire"
 )
@@ -30,7 +33,7 @@ func (dd *deduplicator) skipDuplicate(ctx context.Context, d *delivery) result {
 	}
 	replayed := d.decoded.Headers[wire.HeaderReplayedAt] != nil // an operator has asked for this call
 	mark, err := dd.parts.Store.Get(ctx, d.dedupKey)
-	if err == nil && !replayed && isCopy(mark, d.decoded.Timestamp, dd.parts.DedupWindow) {
+	if err == nil && !replayed && isCopy(mark, d.decoded.Timestamp, dd.parts.Dedup.Window) {
 		return duplicate
 	}
 	return proceed
@@ -42,11 +45,27 @@ func (dd *deduplicator) markDelivered(ctx context.Context, d *delivery) result {
 		return proceed
 	}
 	mark := dedup.Entry{Key: d.dedupKey, Value: strconv.FormatInt(d.decoded.Timestamp.Unix(), 10)}
-	if err := dd.parts.Store.Put(context.WithoutCancel(ctx), mark); err != nil {
-		return markFailed
+	for began, waits := time.Now(), 0; ; waits++ {
+		err := dd.parts.Store.Put(context.WithoutCancel(ctx), mark)
+		switch {
+		case err == nil:
+			return proceed
+		case dd.parts.Dedup.OnFailure == model.AckUnmarked:
+			dd.parts.Emit(ctx, event.Unmarked{Subscription: d.settings.Name, ID: d.ID})
+			return proceed
+		case time.Since(began) >= markPatience:
+			return markFailed
+		}
+		if err := backoff.Sleep(ctx, markBackoff.Delay(waits)); err != nil {
+			return handBack
+		}
 	}
-	return proceed
 }
+
+// markPatience outlasts a failover of the store.
+const markPatience = 30 * time.Second
+
+var markBackoff = backoff.Doubling{First: 100 * time.Millisecond, Max: 2 * time.Second}
 
 func (dd *deduplicator) key(d *delivery) string {
 	scope := d.settings.Topology.Queue

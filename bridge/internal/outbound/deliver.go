@@ -15,29 +15,41 @@ import (
 )
 
 // deliver is the outbound flow, from a message's arrival to its acknowledgement.
-func (r *consumerRun) deliver(ctx context.Context, received broker.Delivery) {
+func (r *consumerRun) deliver(ctx context.Context, received broker.Delivery, memory charge) {
 	s := r.sub
 
 	// These steps run in the queue's order, and so give each key's messages that order.
-	d := r.accept(ctx, received)
-	s.decode(d)
-	s.joinKeyQueue(d)
+	d := r.accept(ctx, received, memory)
+	crashed := s.survive(d, func() {
+		r.decode(d)
+		s.joinKeyQueue(d)
+	})
+	if crashed {
+		d.decoded, d.decodeErr, d.fromNewerRoutes = nil, &decodeError{panicked.cause, panicked.code}, false
+	}
 
 	r.handlers.Go(func() {
 		ctx, release := r.hold(ctx, d)
 		defer release()
-		res := runSteps(ctx, d,
-			awaitKeyTurn,
-			s.responder.answerRequest,
-			capAttempts,
-			requireDecoded,
-			applyFilter,
-			s.dedup.skipDuplicate,
-			s.endpoint.call, // for each attempt: wait for the limiter, build the request, call, decide
-			s.forwarder.forward,
-			s.dedup.markDelivered,
-		)
-		r.settle(ctx, d, res)
+		res := panicked
+		s.survive(d, func() {
+			res = runSteps(ctx, d,
+				r.awaitNewerRoutes,
+				awaitKeyTurn,
+				s.responder.answerRequest,
+				capAttempts,
+				requireDecoded,
+				applyFilter,
+				s.dedup.skipDuplicate,
+				s.endpoint.call, // for each attempt: wait for the limiter, build the request, call, decide
+				s.forwarder.forward,
+				s.dedup.markDelivered,
+			)
+		})
+		crashed := s.survive(d, func() { r.settle(ctx, d, res) })
+		if crashed {
+			r.endIntake() // which hands it back
+		}
 	})
 }
 

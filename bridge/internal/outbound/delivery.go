@@ -22,12 +22,14 @@ type delivery struct {
 	settings *model.Subscription
 	// intake ends when nothing new may start. A step that is waiting then hands the delivery back.
 	intake context.Context
+	memory charge
 
 	// The steps fill in the rest, in this order.
 
 	decoded         *decoded // nil if there is a decodeErr
 	decodeErr       *decodeError
 	fromNewerRoutes bool           // so a reload may mend the decodeErr
+	setAside        bool           // to wait for that reload
 	keyTurn         *keyqueue.Turn // nil if it is unordered
 	dedupKey        string
 	dedupTurn       *keyqueue.Turn   // nil without idempotency
@@ -39,6 +41,7 @@ type delivery struct {
 type progress struct {
 	attempts    int
 	firstFailed time.Time
+	lastFailed  time.Time
 	notBefore   time.Time
 }
 
@@ -51,6 +54,15 @@ func (d *delivery) ensureID() {
 	if d.ID == "" || wire.CheckShort(d.ID) != nil {
 		d.ID = wire.NewID()
 	}
+}
+
+// asCaller describes the delivery to the limiter.
+func (d *delivery) asCaller() caller {
+	c := caller{published: d.Timestamp, failed: d.lastFailed, canPostpone: d.settings.Policy.UsesTiers()}
+	if at := d.Headers.Get(wire.HeaderFailedAt); at != "" && c.failed.IsZero() {
+		c.failed, _ = time.Parse(time.RFC3339, at) // any other text counts as no failure
+	}
+	return c
 }
 
 // event returns the event that reports res.

@@ -1,6 +1,7 @@
 package outbound
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync/atomic"
@@ -21,6 +22,8 @@ type endpoint struct {
 	calls   *atomic.Int64 // under way
 	// forwardTo returns the message that a response becomes under the latest routes, or nil.
 	forwardTo func() *model.Message
+	// isFull reports whether the prefetch is used up.
+	isFull func() bool
 }
 
 type webhookClient interface {
@@ -35,12 +38,14 @@ func (e *endpoint) call(ctx context.Context, d *delivery) result {
 		if err := backoff.Sleep(d.intake, time.Until(d.notBefore)); err != nil {
 			return handBack
 		}
-		if err := e.limiter.acquire(d.intake); err != nil {
+		admission := e.limiter.acquire(d.intake, d.asCaller())
+		if admission == postponed {
+			return postpone
+		}
+		if !admission.mayCall() {
 			return handBack
 		}
-		d.forwardTo = e.forwardTo()
-		response, decision, counts := e.attempt(ctx, d)
-		e.limiter.release()
+		response, decision, counts := e.attempt(ctx, d, admission == admittedAsProbe)
 		if !counts {
 			continue
 		}
@@ -59,10 +64,13 @@ func (e *endpoint) call(ctx context.Context, d *delivery) result {
 	}
 }
 
-// attempt makes one call, and asks the policy what follows. A call does not count
-// against the message if the gateway cut it short, or if an outage excuses it.
-func (e *endpoint) attempt(ctx context.Context, d *delivery) (response webhook.Response, decision policies.Decision, counts bool) {
+// attempt makes a call that the limiter has admitted, and asks the policy what follows. A call
+// does not count against the message if the gateway cut it short, or if an outage excuses it.
+func (e *endpoint) attempt(ctx context.Context, d *delivery, isProbe bool) (response webhook.Response, decision policies.Decision, counts bool) {
+	defer e.limiter.release()
+	d.forwardTo = e.forwardTo()
 	request := buildRequest(ctx, e.parts.Service, d)
+	request.Fresh = isProbe
 	if d.forwardTo != nil {
 		request.MaxResponse = d.forwardTo.MaxSize
 	}
@@ -74,8 +82,10 @@ func (e *endpoint) attempt(ctx context.Context, d *delivery) (response webhook.R
 
 	decision = d.settings.Policy.Decide(response.Outcome, d.attempts+1, rand.Float64())
 	call := observation{id: d.ID, began: began, outcome: response.Outcome, succeeded: decision.Action == policies.Ack}
-	if !call.succeeded && d.firstFailed.IsZero() {
-		d.firstFailed = time.Now()
+	if !call.succeeded {
+		d.lastFailed = time.Now()
+		d.firstFailed = cmp.Or(d.firstFailed, d.lastFailed)
+		call.blocksOthers = isProbe && e.isFull()
 	}
 	if d.settings.Ordered() && decision.Action == policies.DeadLetter {
 		call.lastChanceSince = d.firstFailed

@@ -40,7 +40,7 @@ func (f *forwarder) forward(ctx context.Context, d *delivery) result {
 	id := wire.DerivedID("forward:", string(d.decoded.message.Name), d.decoded.ID, string(d.settings.Name), string(target.Name))
 	header := forwardHeader(ctx, d.decoded, target, d.response.Header)
 	isFinal := func(err error) bool {
-		return errors.Is(err, broker.ErrRejected) || errors.Is(err, broker.ErrUnroutable) && !target.AlwaysBound
+		return errors.Is(err, broker.ErrRejected) || errors.Is(err, broker.ErrTooLarge) || errors.Is(err, broker.ErrUnroutable) && !target.AlwaysBound
 	}
 	err := f.parts.Inbound.Forward(ctx, target, id, header, body, func(m *wire.Message) error {
 		return f.republisher.publish(ctx, d, m, isFinal)

@@ -2,6 +2,7 @@ package outbound
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,92 +14,155 @@ import (
 )
 
 // endpointLimiter says when a subscription may call its webhook: within its
-// concurrency and its rate and, during an outage, one probe at a time. Callers
-// pass in the order in which they came.
+// concurrency and its rate and, during an outage, one probe at a time. It outlives
+// pauses and edits, and so counts the calls of the subscriptions before and after them.
 type endpointLimiter struct {
-	subscription model.Name
-	pause        policies.Pause
-	concurrency  int
-	pace         *rate.Limiter // nil for no limit
-	emit         event.Listener
+	emit event.Listener
 
-	front    chan struct{} // held by the caller who is next
-	released chan struct{} // tells that caller to look again
-
-	mu      sync.Mutex
-	calls   int
-	limit   int             // of calls; it grows back to concurrency after an outage
-	failing map[string]bool // the ids of the messages that have found the endpoint down, in a row
+	mu       sync.Mutex
+	settings *model.Subscription
+	pause    policies.Pause
+	pace     *rate.Limiter // nil for no limit
+	waiting  []*waiter     // in the order in which they came
+	timer    *time.Timer   // admits a waiter when the rate or the outage allows
+	calls    int
+	limit    int             // of calls; it grows back to the concurrency after an outage
+	failing  map[string]bool // the ids of the messages that have found the endpoint down, in a row
 	// lastSuccess is when the latest successful call began. Its end would prove
 	// less, since an endpoint that is shutting down still finishes its calls.
 	lastSuccess time.Time
 	outage      *outage // nil while the endpoint is up
 }
 
-func newEndpointLimiter(sub *model.Subscription, emit event.Listener) *endpointLimiter {
-	return &endpointLimiter{
-		subscription: sub.Name, pause: sub.Pause(), concurrency: sub.Concurrency, pace: sub.Rate.Pacer(), emit: emit,
-		front: make(chan struct{}, 1), released: make(chan struct{}, 1),
-		limit: sub.Concurrency, failing: map[string]bool{},
-	}
+// caller is what the limiter knows of a message that wants a call.
+type caller struct {
+	published, failed time.Time // failed is its last failure, or zero
+	canPostpone       bool      // it could wait in a retry tier instead
 }
 
-// acquire waits until a call may begin, and fails if ctx ends first. After nil, call release.
-func (l *endpointLimiter) acquire(ctx context.Context) error {
-	select {
-	case l.front <- struct{}{}:
-		defer func() { <-l.front }()
-	case <-ctx.Done():
-	}
-	for ctx.Err() == nil {
-		wait := l.tryAcquire(time.Now())
-		if wait == 0 {
-			return nil
-		}
-		var due <-chan time.Time
-		if wait != untilReleased {
-			due = time.After(wait)
-		}
-		select {
-		case <-due:
-		case <-l.released:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
+type waiter struct {
+	caller
+	answer chan admission
 }
 
-const untilReleased time.Duration = -1
+// admission is the limiter's answer to a caller.
+type admission int
 
-// tryAcquire lets a call begin and returns 0, or returns how long the call must wait.
-func (l *endpointLimiter) tryAcquire(now time.Time) time.Duration {
+const (
+	cancelled admission = iota // its context has ended
+	postponed                  // it is to make room for other messages
+	admitted                   // it may call, and must then release
+	admittedAsProbe
+)
+
+func (a admission) mayCall() bool { return a >= admitted }
+
+func newEndpointLimiter(emit event.Listener) *endpointLimiter {
+	return &endpointLimiter{emit: emit, failing: map[string]bool{}}
+}
+
+// configure puts a subscription's settings in force. It must come before any other method.
+func (l *endpointLimiter) configure(sub *model.Subscription) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.calls >= l.limit {
-		return untilReleased
+	if l.settings == nil || l.settings.Rate != sub.Rate {
+		l.pace = sub.Rate.Pacer()
 	}
-	if l.outage != nil && now.Before(l.outage.nextProbe) {
-		return l.outage.nextProbe.Sub(now)
+	if l.outage == nil {
+		l.limit = sub.Concurrency
+	} else if l.settings != sub { // the edit may have mended the cause
+		l.outage.nextProbe, l.outage.probes = time.Now(), 0
 	}
-	if l.pace != nil {
-		gotToken := l.pace.AllowN(now, 1)
-		if !gotToken {
-			return 1 + time.Duration((1-l.pace.TokensAt(now))/float64(l.pace.Limit())*float64(time.Second))
+	l.settings, l.pause = sub, sub.Pause()
+	l.admit()
+}
+
+// acquire waits until a call may begin. Callers pass in the order in which they came, except as probes.
+func (l *endpointLimiter) acquire(ctx context.Context, c caller) admission {
+	if ctx.Err() != nil {
+		return cancelled
+	}
+	l.mu.Lock()
+	if len(l.waiting) == 0 && l.outage == nil && l.pace == nil && l.calls < l.limit {
+		l.calls++
+		l.mu.Unlock()
+		return admitted
+	}
+	w := &waiter{c, make(chan admission, 1)}
+	l.waiting = append(l.waiting, w)
+	l.admit()
+	l.mu.Unlock()
+
+	select {
+	case answer := <-w.answer:
+		if ctx.Err() == nil {
+			return answer
 		}
+		w.answer <- answer
+	case <-ctx.Done():
 	}
-	l.calls++
-	if l.outage != nil {
-		l.outage.probes++
+	l.leave(w)
+	return cancelled
+}
+
+// leave takes a waiter out of the line, or gives back the call that it has just been granted.
+func (l *endpointLimiter) leave(w *waiter) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.Index(l.waiting, w); i >= 0 {
+		l.waiting = slices.Delete(l.waiting, i, i+1)
+	} else if answer := <-w.answer; answer.mayCall() {
+		l.calls--
 	}
-	return 0
+	l.admit()
 }
 
 func (l *endpointLimiter) release() {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.calls--
-	l.mu.Unlock()
-	select {
-	case l.released <- struct{}{}:
-	default:
+	l.admit()
+}
+
+// admit lets as many waiters call as may now. The caller holds mu.
+func (l *endpointLimiter) admit() {
+	if l.timer != nil {
+		l.timer.Stop()
+		l.timer = nil
 	}
+	for len(l.waiting) > 0 && l.calls < l.limit {
+		wait := l.takeTurn()
+		if wait > 0 {
+			l.timer = time.AfterFunc(wait, func() {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				l.admit()
+			})
+			return
+		}
+		next, answer := 0, admitted
+		if l.outage != nil {
+			next, answer = bestProbe(l.waiting), admittedAsProbe
+			l.outage.probes++
+		}
+		l.calls++
+		l.waiting[next].answer <- answer
+		l.waiting = slices.Delete(l.waiting, next, next+1)
+	}
+}
+
+// takeTurn uses up the outage's and the rate's allowance for one call, or returns how long until there is one.
+func (l *endpointLimiter) takeTurn() time.Duration {
+	if l.outage != nil && time.Until(l.outage.nextProbe) > 0 {
+		return max(time.Until(l.outage.nextProbe), 1)
+	}
+	if l.pace == nil {
+		return 0
+	}
+	now := time.Now()
+	gotToken := l.pace.AllowN(now, 1)
+	if gotToken {
+		return 0
+	}
+	return 1 + time.Duration((1-l.pace.TokensAt(now))/float64(l.pace.Limit())*float64(time.Second))
 }

@@ -1,7 +1,9 @@
 package outbound
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/backoff"
@@ -21,6 +23,8 @@ type observation struct {
 	began     time.Time
 	outcome   policies.Outcome
 	succeeded bool
+	// blocksOthers says that it was a probe, and that the messages which wait for a call keep all others out.
+	blocksOthers bool
 	// lastChanceSince is when an ordered message, now about to be dead-lettered,
 	// first failed. It is zero for any other.
 	lastChanceSince time.Time
@@ -48,18 +52,43 @@ func (l *endpointLimiter) observe(ctx context.Context, call observation, now tim
 			return false
 		}
 		l.outage, l.limit = &outage{since: now}, 1
-		l.emit(ctx, event.EndpointDown{Subscription: l.subscription, Code: call.outcome.Code()})
+		l.emit(ctx, event.EndpointDown{Subscription: l.settings.Name, Code: call.outcome.Code()})
 	}
 	l.outage.nextProbe = now.Add(probeDelay(l.outage.probes, call.outcome.RetryAfter))
+	if call.blocksOthers {
+		l.postponeWaiting()
+	}
 	return now.Sub(l.outage.since) < l.pause.Max
+}
+
+// postponeWaiting makes room for the next messages of the queue. The endpoint may be up, and
+// refuse only the ones that are held.
+func (l *endpointLimiter) postponeWaiting() {
+	l.waiting = slices.DeleteFunc(l.waiting, func(w *waiter) bool {
+		if w.canPostpone {
+			w.answer <- postponed
+		}
+		return w.canPostpone
+	})
+}
+
+// bestProbe returns the waiter that is least likely to fail for reasons of its own: the newest of
+// those that have never failed, or else the one whose failure is longest ago.
+func bestProbe(waiting []*waiter) (best int) {
+	for i, w := range waiting {
+		if cmp.Or(w.failed.Compare(waiting[best].failed), waiting[best].published.Compare(w.published)) <= 0 {
+			best = i
+		}
+	}
+	return best
 }
 
 // markUp ends any outage. Each answer raises the limit by one, so the calls double with each round trip.
 func (l *endpointLimiter) markUp(ctx context.Context, now time.Time) {
 	if l.outage != nil {
-		l.emit(ctx, event.EndpointUp{Subscription: l.subscription, After: now.Sub(l.outage.since)})
+		l.emit(ctx, event.EndpointUp{Subscription: l.settings.Name, After: now.Sub(l.outage.since)})
 	}
-	l.outage, l.limit = nil, min(l.limit+1, l.concurrency)
+	l.outage, l.limit = nil, min(l.limit+1, l.settings.Concurrency)
 	clear(l.failing)
 }
 
@@ -75,8 +104,5 @@ var probeBackoff = backoff.Doubling{First: time.Second, Max: 30 * time.Second}
 const maxProbeDelay = time.Hour
 
 func probeDelay(probes int, retryAfter time.Duration) time.Duration {
-	if retryAfter > 0 {
-		return min(max(retryAfter, probeBackoff.First), maxProbeDelay)
-	}
-	return probeBackoff.Delay(probes)
+	return max(probeBackoff.Delay(probes), min(retryAfter, maxProbeDelay))
 }

@@ -62,7 +62,8 @@ func (r *responder) callBefore(ctx context.Context, d *delivery, deadline time.T
 	limiter := r.endpoint.limiter
 	waiting, stop := context.WithDeadline(d.intake, deadline)
 	defer stop()
-	if err := limiter.acquire(waiting); err != nil {
+	admission := limiter.acquire(waiting, caller{published: d.Timestamp})
+	if !admission.mayCall() {
 		return response, false
 	}
 	defer limiter.release()
@@ -70,7 +71,7 @@ func (r *responder) callBefore(ctx context.Context, d *delivery, deadline time.T
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	request := buildRequest(ctx, r.parts.Service, d)
-	request.MaxResponse, request.NoQuickRetries = d.decoded.message.MaxSize, true
+	request.MaxResponse, request.NoQuickRetries, request.Fresh = d.decoded.message.MaxSize, true, admission == admittedAsProbe
 	began := time.Now()
 	response = r.endpoint.send(ctx, d, request)
 	if succeeded(response) {

@@ -28,7 +28,10 @@ var (
 	expired   = result{outcome: event.Expired}
 	// handBack ends the consumer's run, if it has not ended, which returns the delivery to its queue.
 	handBack = result{outcome: event.HandedBack}
+	// postpone lets a delivery wait in the first tier, at the cost of no attempt.
+	postpone = result{outcome: event.Postponed}
 
+	panicked      = deadLetter(wire.HandlerException, "PANIC")
 	filterFailed  = deadLetter(wire.HandlerException, "FILTER")
 	markFailed    = deadLetter(wire.HandlerException, "DEDUP_MARK")
 	forwardFailed = deadLetter(wire.HandlerException, "FORWARD")

@@ -72,6 +72,9 @@ func (q *fakeQueue) Ack(tag uint64) error {
 	return nil
 }
 
+func (q *fakeQueue) Standby() bool { return false }
+func (q *fakeQueue) Discard()      {}
+
 func (q *fakeQueue) Close() {
 	for _, tag := range slices.Backward(slices.Sorted(maps.Keys(q.unacked))) {
 		q.ready = slices.Insert(q.ready, 0, q.unacked[tag].Delivery)
@@ -166,7 +169,7 @@ subscriptions: {hook: {messages: order, url: "http://hooks.invalid", policy: own
 
 func newQuietSet(routes *model.Routes, queue *fakeQueue) *Set {
 	return NewSet(routes, Parts{
-		Service: routes.Service, Drain: routes.Server.Drain,
+		Service: routes.Service, Drain: routes.Server.Drain, Memory: routes.Server.Memory, Dedup: routes.Dedup,
 		Broker: queue, Emit: event.Broadcast(), Log: slog.New(slog.DiscardHandler), Tracer: noop.Tracer{},
 	})
 }

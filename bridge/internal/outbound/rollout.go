@@ -2,9 +2,12 @@ package outbound
 
 import (
 	"cmp"
+	"context"
 	"maps"
+	"sync/atomic"
 	"time"
 
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/internal/wire/frame"
@@ -44,4 +47,48 @@ func (dec *decoder) isFromNewerRoutes(m *wire.Message, err *decodeError) bool {
 		return !dec.known[knownKind{m.Type, cmp.Or(m.Headers.Get(wire.HeaderKID), "?")}]
 	}
 	return false
+}
+
+// reloadPoll is how often a waiting message looks for new routes.
+const reloadPoll = 200 * time.Millisecond
+
+// aside counts a run's messages of an unknown kind that wait for a reload.
+type aside struct {
+	count   atomic.Int64
+	decoder *decoder // that did not know them; only the goroutine that receives uses it
+}
+
+// add fails once they fill half of the prefetch, so that the other messages keep flowing.
+func (a *aside) add(dec *decoder, prefetch int) (added bool) {
+	if a.count.Load() >= int64(prefetch/2) {
+		return false
+	}
+	a.count.Add(1)
+	a.decoder = dec
+	return true
+}
+
+// isOvertaken reports whether a reload has come that may let later messages of their kind pass them.
+func (a *aside) isOvertaken(current *decoder) bool { return a.count.Load() > 0 && a.decoder != current }
+
+// awaitNewerRoutes holds a message that has been set aside. After a reload it goes back to the
+// queue, and so comes again in its order. Without one, it proceeds to the dead letters.
+func (r *consumerRun) awaitNewerRoutes(_ context.Context, d *delivery) result {
+	if !d.setAside {
+		return proceed
+	}
+	for {
+		dec := r.sub.decoder.Load()
+		if _, err := dec.decode(&d.Message); err != d.decodeErr {
+			return handBack // and stays counted, until the run has ended
+		}
+		if !dec.isFromNewerRoutes(&d.Message, d.decodeErr) {
+			r.aside.count.Add(-1)
+			d.fromNewerRoutes = false
+			return proceed
+		}
+		if err := backoff.Sleep(d.intake, reloadPoll); err != nil {
+			return handBack
+		}
+	}
 }

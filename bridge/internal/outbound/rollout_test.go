@@ -40,8 +40,8 @@ subscriptions: {hook: {messages: order, url: "http://hooks.invalid", `+settings+
 		d := r.accept(t.Context(), broker.Delivery{Message: wire.Message{
 			Type: "order", AppID: "gateway", Timestamp: time.Now(),
 			Headers: wire.Headers{wire.HeaderKID: keyring.ActiveKID()}, Body: keyring.Encrypt([]byte("{}")),
-		}})
-		r.sub.decode(d)
+		}}, charge{})
+		r.decode(d)
 		set.Swap(c.after)
 		if got := requireDecoded(t.Context(), d).outcome; got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)

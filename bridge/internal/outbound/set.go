@@ -18,9 +18,10 @@ import (
 
 // Parts are what subscriptions work with. No reload changes them.
 type Parts struct {
-	Service     model.Name
-	Drain       time.Duration // how long calls may go on after a stop
-	DedupWindow time.Duration
+	Service model.Name
+	Drain   time.Duration // how long calls may go on after a stop
+	Memory  model.Size
+	Dedup   model.Dedup
 
 	Broker  broker.Broker
 	Store   dedup.Store // nil for none
@@ -32,7 +33,8 @@ type Parts struct {
 
 // Set is a replica's subscriptions.
 type Set struct {
-	parts Parts
+	parts  Parts
+	memory memoryBudget
 	// wanted is what should be running. The map is never changed, only replaced.
 	wanted  atomic.Pointer[map[model.Name]*subscription]
 	changed chan struct{} // wakes Run
@@ -44,10 +46,12 @@ type Set struct {
 // NewSet returns the routes' subscriptions, which start when [Set.Run] does.
 func NewSet(routes *model.Routes, parts Parts) *Set {
 	set := &Set{parts: parts, changed: make(chan struct{}, 1), queues: map[string]*queueUse{}}
+	set.memory.size = int64(parts.Memory)
 	set.wanted.Store(&map[model.Name]*subscription{})
 	set.Swap(routes)
 	for _, sub := range set.current() {
-		sub.consuming.Store(false) // a replica that is starting is not ready until each has a consumer
+		sub.consuming.Store(false)
+		sub.state.starting.Store(!sub.paused)
 	}
 	return set
 }
@@ -64,7 +68,7 @@ func (set *Set) Swap(routes *model.Routes) {
 		sub := set.current()[name]
 		switch {
 		case sub == nil:
-			sub = set.build(settings, newSubscriptionState(), settings.Paused)
+			sub = set.build(settings, newSubscriptionState(&set.memory, set.parts.Emit), settings.Paused)
 		case settings.Paused != sub.settings.Paused:
 			sub = set.successor(sub, settings, settings.Paused)
 		case !sub.settings.SameDelivery(settings):
@@ -73,6 +77,7 @@ func (set *Set) Swap(routes *model.Routes) {
 		sub.decoder.Store(nextDecoder(sub.decoder.Load(), routes, settings))
 		next[name] = sub
 	}
+	set.memory.subscriptions.Store(int64(len(next)))
 	set.install(next)
 }
 

@@ -24,11 +24,12 @@ func (r *consumerRun) settle(ctx context.Context, d *delivery, res result) {
 	switch res.outcome {
 	case event.Delivered, event.Filtered, event.Duplicate, event.Expired, event.Refused:
 		safe = true
-	case event.Retried, event.DeadLettered:
+	case event.Retried, event.Postponed, event.DeadLettered:
 		err := s.republisher.publish(ctx, d, copyOf(ctx, s.parts.Service, d, res), neverFinal)
 		safe = err == nil
 	default: // handBack, and any outcome that is not listed here
 	}
+	s.state.memory.giveBack(&d.memory) // before the ack, which brings the next delivery
 	if !safe {
 		s.parts.Emit(ctx, d.event(handBack))
 		s.state.handedBack.remember(d)
@@ -48,8 +49,14 @@ func (r *consumerRun) settle(ctx context.Context, d *delivery, res result) {
 // copyOf returns the message for a retry's tier, or for the dead-letter queue.
 func copyOf(ctx context.Context, service model.Name, d *delivery, res result) *wire.Message {
 	queues, now := d.settings.Topology, time.Now()
-	if res.outcome == event.Retried {
+	switch {
+	case res.outcome == event.DeadLettered:
+		return d.DeadCopy(queues.DeadLetters().Exchange, d.failure(ctx, service, res.cause, res.code), cmp.Or(d.firstFailed, now), now)
+	case res.outcome == event.Retried:
 		return d.RetryCopy(queues.ExactTier(res.tier).Exchange, res.wait, d.attempts, now)
+	case d.lastFailed.IsZero():
+		return d.PostponedCopy(queues.ExactTier(0).Exchange, queues.Tiers[0], d.attempts)
+	default: // it has failed as a probe, which the next choice of one should know
+		return d.RetryCopy(queues.ExactTier(0).Exchange, queues.Tiers[0], d.attempts, d.lastFailed)
 	}
-	return d.DeadCopy(queues.DeadLetters().Exchange, d.failure(ctx, service, res.cause, res.code), cmp.Or(d.firstFailed, now), now)
 }

@@ -1,48 +1,84 @@
 package outbound
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/status"
 )
 
-// CheckConsuming returns an error if a subscription that is not paused has no consumer.
-func (set *Set) CheckConsuming() error {
+// CheckStarted returns an error until each subscription has made its first attempt to consume.
+func (set *Set) CheckStarted() error {
 	for name, sub := range set.current() {
-		if !sub.paused && !sub.consuming.Load() {
+		if !sub.paused && sub.state.starting.Load() {
 			return fmt.Errorf("subscription %s has no consumer yet", name)
 		}
 	}
 	return nil
 }
 
-// CheckRepublishing returns an error if a delivery waits for the broker to take its copy or its forward.
-func (set *Set) CheckRepublishing() error {
-	for name, sub := range set.current() {
-		if sub.republisher.stuck.Load() > 0 {
-			return fmt.Errorf("subscription %s cannot place a retry, a dead letter or a forward; the log says why", name)
+// CheckWorking returns an error unless every subscription that is not paused is consuming,
+// and every one can place its retries and dead letters.
+func (set *Set) CheckWorking() error {
+	problems := set.parts.Broker.Problems()
+	var broken, others error
+	for name, sub := range model.Sorted(set.current()) {
+		switch err := problems.Queues[sub.settings.Topology.Queue]; {
+		case sub.problem(problems) != nil:
+			broken = errors.Join(broken, fmt.Errorf("subscription %s is broken: %w", name, sub.problem(problems)))
+		case others != nil:
+		case err != nil:
+			others = fmt.Errorf("the queues of subscription %s are being checked", name)
+		case !sub.paused && !sub.consuming.Load():
+			others = fmt.Errorf("subscription %s has no consumer yet", name)
+		case sub.republisher.stuck.Load() > 0:
+			others = fmt.Errorf("subscription %s waits for the broker to take a retry, a dead letter or a forward", name)
 		}
 	}
-	return nil
+	if broken != nil {
+		return broken
+	}
+	return others
+}
+
+// problem returns what keeps this subscription, and not the whole replica, from working, or nil.
+func (s *subscription) problem(problems broker.Problems) *broker.Problem {
+	if found, ok := errors.AsType[*broker.Problem](problems.Queues[s.settings.Topology.Queue]); ok {
+		return found
+	}
+	if refusal := s.refusal.Load(); refusal != nil {
+		return refusal
+	}
+	return s.republisher.problem()
 }
 
 // Fill adds what each subscription is doing to a report on the routes that are in force.
 func (set *Set) Fill(report *status.Report) {
+	problems := set.parts.Broker.Problems()
 	for i := range report.Subscriptions {
 		entry := &report.Subscriptions[i]
 		sub := set.current()[model.Name(entry.Name)]
-		entry.State, entry.Held, entry.InFlight = sub.status(), sub.state.held.Load(), sub.state.calls.Load()
+		if problem := sub.problem(problems); problem != nil {
+			entry.Broken = &status.Problem{Reason: problem.Reason, Remedy: problem.Remedy}
+		}
+		entry.State, entry.Held, entry.InFlight = sub.status(entry.Broken != nil), sub.state.held.Load(), sub.state.calls.Load()
+		entry.HeldBytes = sub.state.memory.total.Load()
 	}
 }
 
-func (s *subscription) status() status.State {
-	switch {
+func (s *subscription) status(broken bool) status.State {
+	switch run := s.lastRun.Load(); {
 	case s.paused:
 		return status.Paused
+	case broken:
+		return status.Broken
 	case !s.consuming.Load():
 		return status.NoConsumer
-	case s.endpoint.limiter.inOutage():
+	case run != nil && run.consumer.Standby():
+		return status.Standby
+	case s.state.limiter.inOutage():
 		return status.EndpointDown
 	default:
 		return status.Running

@@ -11,6 +11,7 @@ import (
 	"github.com/hopgate/hopgate/bridge/internal/keyqueue"
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/webhook"
 )
@@ -25,7 +26,10 @@ type subscription struct {
 	parts       *Parts
 	state       *subscriptionState
 	reservation reservation
+	window      window
 	consuming   atomic.Bool
+	lastRun     atomic.Pointer[consumerRun]
+	refusal     atomic.Pointer[broker.Problem] // why the broker gave it no consumer
 
 	decoder     atomic.Pointer[decoder]
 	keyQueues   keyqueue.Queues // by order_by
@@ -41,21 +45,32 @@ type subscriptionState struct {
 	replicaID   string          // random
 	dedupQueues keyqueue.Queues // by dedup key
 	handedBack  handedBack
+	limiter     *endpointLimiter
+	memory      memoryAccount
+	starting    atomic.Bool  // it has been there since the start, and has yet to try to consume
 	held        atomic.Int64 // deliveries not yet settled
 	calls       atomic.Int64 // webhook calls under way
 }
 
-func newSubscriptionState() *subscriptionState { return &subscriptionState{replicaID: rand.Text()} }
+func newSubscriptionState(memory *memoryBudget, emit event.Listener) *subscriptionState {
+	return &subscriptionState{replicaID: rand.Text(), limiter: newEndpointLimiter(emit), memory: memoryAccount{budget: memory}}
+}
 
 func newSubscription(parts Parts, settings *model.Subscription, state *subscriptionState, paused bool, reserved reservation) *subscription {
 	parts.Log = parts.Log.With("subscription", settings.Name)
 	s := &subscription{settings: settings, paused: paused, parts: &parts, state: state, reservation: reserved}
+	s.window = window{prefetch: reserved.prefetch, configured: reserved.prefetch}
+	if !settings.Ordered() {
+		s.window.prefetch = min(reserved.prefetch, settings.SafePrefetch(parts.Memory))
+	}
+	state.limiter.configure(settings)
 	s.endpoint = &endpoint{
 		parts:     &parts,
 		client:    webhook.New(settings, parts.Log),
-		limiter:   newEndpointLimiter(settings, parts.Emit),
+		limiter:   state.limiter,
 		calls:     &state.calls,
 		forwardTo: func() *model.Message { return s.decoder.Load().settings.Forward },
+		isFull:    func() bool { return s.lastRun.Load().isFull() },
 	}
 	s.responder = &responder{parts: &parts, endpoint: s.endpoint}
 	s.dedup = &deduplicator{parts: &parts, replicaID: state.replicaID, queues: &state.dedupQueues}
@@ -64,7 +79,11 @@ func newSubscription(parts Parts, settings *model.Subscription, state *subscript
 	return s
 }
 
-var consumeBackoff = backoff.Doubling{First: 20 * time.Millisecond, Max: time.Second}
+var (
+	consumeBackoff = backoff.Doubling{First: 20 * time.Millisecond, Max: 500 * time.Millisecond}
+	// refusalBackoff is slower, because each refusal is a line in the broker's log.
+	refusalBackoff = backoff.Doubling{First: 20 * time.Millisecond, Max: 3 * time.Second}
+)
 
 // run consumes until intake ends. Calls under way then get server.drain to finish,
 // and everything else goes back to the queue. It is the one place that starts a
@@ -87,17 +106,32 @@ func (s *subscription) run(intake context.Context) {
 	defer drainTimer.Wait()
 	defer abort()
 
-	for waits, logged := 0, ""; intake.Err() == nil; waits++ {
-		consumer, err := s.parts.Broker.Consume(s.settings.Topology.Main(), s.reservation.prefetch)
-		s.consuming.Store(err == nil)
-		switch {
-		case err == nil:
+	for waits := 0; intake.Err() == nil; waits++ {
+		consumer, err := s.parts.Broker.Consume(s.settings.Topology.Main(), s.window.prefetch)
+		s.noteAttempt(err)
+		delay := consumeBackoff.Delay(waits)
+		if err == nil {
 			s.consume(intake, work, consumer)
-			waits, logged = 0, ""
-		case !errors.Is(err, broker.ErrUnavailable) && err.Error() != logged:
-			logged = err.Error()
-			s.parts.Log.Warn("cannot consume; trying again", "error", err)
+			waits, delay = 0, consumeBackoff.First
+		} else if s.refusal.Load() != nil {
+			delay = refusalBackoff.Delay(waits)
 		}
-		_ = backoff.Sleep(intake, consumeBackoff.Delay(waits))
+		_ = backoff.Sleep(intake, delay)
+	}
+}
+
+// noteAttempt records what came of an attempt to consume.
+func (s *subscription) noteAttempt(err error) {
+	var refusal *broker.Problem
+	if !errors.Is(err, broker.ErrUnavailable) {
+		refusal, _ = errors.AsType[*broker.Problem](err)
+	}
+	last := s.refusal.Swap(refusal)
+	if refusal != nil && (last == nil || last.Reason != refusal.Reason) {
+		s.parts.Log.Error("cannot consume; trying again", "error", err)
+	}
+	s.consuming.Store(err == nil)
+	if !errors.Is(err, broker.ErrStarting) {
+		s.state.starting.Store(false)
 	}
 }

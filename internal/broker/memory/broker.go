@@ -187,5 +187,8 @@ func (b *Broker) consume(name string, prefetch int) (*consumer, error) {
 // Repair implements [broker.Broker]. Nothing here can break.
 func (b *Broker) Repair() {}
 
+// Problems implements [broker.Broker].
+func (b *Broker) Problems() broker.Problems { return broker.Problems{} }
+
 // Ready implements [broker.Broker].
 func (b *Broker) Ready() error { return nil }

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"github.com/hopgate/hopgate/internal/broker"
@@ -24,6 +25,15 @@ func (b *Broker) Browse(name string) (broker.Browser, error) {
 }
 
 func (b browser) Len() int { return b.length }
+
+func (b browser) CheckWritable(string) error { return nil }
+
+func (b browser) Remove(tags []uint64) (err error) {
+	for _, tag := range tags {
+		err = errors.Join(err, b.Ack(tag))
+	}
+	return err
+}
 
 func (b browser) Next(ctx context.Context, limit int) (page []broker.Delivery, err error) {
 	for len(page) < limit {

@@ -94,6 +94,11 @@ func (c *consumer) Ack(tag uint64) error {
 	return nil
 }
 
+func (c *consumer) Standby() bool { return false }
+
+// Discard has nothing to do, since a delivery stays in its queue until Next takes it.
+func (c *consumer) Discard() {}
+
 func (c *consumer) Close() {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()

@@ -73,7 +73,7 @@ func (b *breaker) record(ctx context.Context, err error) error {
 	case !errors.Is(ctx.Err(), context.Canceled):
 		wasFailing := b.failedAt.Swap(new(time.Now())) != nil
 		if !wasFailing {
-			b.log.Error("the dedup store fails; repeats go unnoticed, and deliveries that cannot be marked are dead-lettered", "error", err)
+			b.log.Error("the dedup store fails; repeats go unnoticed, and deliveries cannot be marked", "error", err)
 		}
 	}
 	return err

@@ -19,7 +19,7 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// Outbox is safe for any number of goroutines that append, and one that settles.
+// Outbox is safe for any number of goroutines that append, and one that settles for each shelf and name.
 type Outbox struct {
 	file    *boltfile.File
 	maxSize int64
@@ -69,7 +69,7 @@ func (o *Outbox) Close() error { return o.file.Close() }
 var ErrFull = errors.New("the outbox is full")
 
 // Append returns once all of the messages are on disk, or none is.
-func (o *Outbox) Append(name string, messages []*wire.Message) error {
+func (o *Outbox) Append(shelf Shelf, name string, messages []*wire.Message) error {
 	records, size := make([][]byte, len(messages)), int64(0)
 	for i, m := range messages {
 		var err error
@@ -83,7 +83,7 @@ func (o *Outbox) Append(name string, messages []*wire.Message) error {
 	}
 	o.settleMu.RLock()
 	defer o.settleMu.RUnlock()
-	err := o.file.Write(func(tx *bbolt.Tx) error { return put(tx, Waiting, name, records...) })
+	err := o.file.Write(func(tx *bbolt.Tx) error { return put(tx, shelf, name, records...) })
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -93,7 +93,7 @@ func (o *Outbox) Append(name string, messages []*wire.Message) error {
 		return err
 	}
 	o.failedAt = time.Time{}
-	o.addCount(Waiting, name, len(records))
+	o.addCount(shelf, name, len(records))
 	return nil
 }
 
@@ -129,11 +129,11 @@ func put(tx *bbolt.Tx, shelf Shelf, name string, records ...[]byte) error {
 
 func key(sequence uint64) []byte { return binary.BigEndian.AppendUint64(nil, sequence) }
 
-// Waiting counts the messages of this name that are not parked.
-func (o *Outbox) Waiting(name string) int {
+// Count counts the messages of this name on a shelf.
+func (o *Outbox) Count(shelf Shelf, name string) int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.counts[Waiting][name]
+	return o.counts[shelf][name]
 }
 
 // Names lists the message names that have entries on a shelf.

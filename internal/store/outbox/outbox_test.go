@@ -60,7 +60,7 @@ func TestDamagedMessageIsReportedAndKept(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "outbox.db")
 	box, err := Open(path, 1<<20)
 	assert.NoError(t, err)
-	assert.NoError(t, errors.Join(box.Append("order", []*wire.Message{{Body: []byte("the body")}}), box.Close()))
+	assert.NoError(t, errors.Join(box.Append(Waiting, "order", []*wire.Message{{Body: []byte("the body")}}), box.Close()))
 	content, err := os.ReadFile(path)
 	assert.NoError(t, err)
 	damaged := bytes.ReplaceAll(content, []byte("the body"), []byte("the bodY"))
@@ -78,8 +78,8 @@ func TestRoomComesBack(t *testing.T) {
 	defer box.Close()
 	large := []*wire.Message{{Body: make([]byte, 1200)}}
 	for range 3 {
-		assert.NoError(t, box.Append("order", large))
-		if err := box.Append("order", large); !errors.Is(err, ErrFull) {
+		assert.NoError(t, box.Append(Waiting, "order", large))
+		if err := box.Append(Waiting, "order", large); !errors.Is(err, ErrFull) {
 			t.Fatalf("got %v, want it to be full", err)
 		}
 		entries, err := box.Peek(Waiting, "order", 0, 10)

@@ -1,0 +1,81 @@
+package amqp
+
+import (
+	"errors"
+	"time"
+
+	"github.com/rabbitmq/amqp091-go"
+)
+
+// probeTimeout is how long a queue may take to answer a probe.
+const probeTimeout = 3 * time.Second
+
+var errBacklog = errors.New("the queue has a backlog, which a probe would disturb")
+
+// probe finds out whether a queue works through the declarer's node, by consuming from it
+// for a moment. A quorum queue needs a majority for that, which no declare does. The probe's
+// low priority leaves messages to any consumer with room, so it takes some only from a
+// backlog. With a prefetch of 0, it fails with errBacklog instead.
+func (d *declarer) probe(queue string, prefetch int) error {
+	d.timeout = probeTimeout
+	state, err := d.inspect(queue)
+	if err != nil {
+		return err
+	}
+	if state.Messages > 0 && prefetch == 0 {
+		return errBacklog
+	}
+	return d.on(queueNamed(queue), needsRead, func(ch *amqp091.Channel) error {
+		if err := ch.Qos(max(prefetch, 1), 0, false); err != nil {
+			return err
+		}
+		if _, err := ch.Consume(queue, "", false, false, false, false, amqp091.Table{"x-priority": int64(-1000)}); err != nil {
+			return err
+		}
+		return ch.Close()
+	})
+}
+
+const needsRead = "the read permission on it"
+
+// probeMain probes a subscription's main queue, and records whether it is silent. Unless it
+// is to insist, it leaves a queue with a backlog alone.
+func (s *session) probeMain(k *keeper, insist bool) (err error) {
+	u, prefetch := s.broker.upkeep, 0
+	if insist {
+		prefetch = int(k.probePrefetch.Load())
+	}
+	probe := func(d *declarer) error {
+		if err := d.probe(k.topology.Queue, prefetch); !errors.Is(err, errBacklog) {
+			return err
+		}
+		return nil
+	}
+	wasSilent := u.findingsOf(k).silence != nil
+	if wasSilent { // so as not to break the shared connection again
+		err = s.checkAlone(s.ctx, s.node, probe)
+	} else {
+		err = s.check(probe)
+	}
+	switch {
+	case s.ctx.Err() != nil || errors.Is(err, errCannotCheck): // which says nothing of the queue
+	case isInconclusive(err):
+		u.silent(k, err)
+	case wasSilent && insist:
+		u.log.Info("a subscription's queue answers again", "subscription", k.name)
+		u.change(func() { k.silence = nil })
+	}
+	return err
+}
+
+// silent holds back the messages of a subscription whose queue is down. They would get no
+// confirm, and each new try would give the other subscriptions another copy.
+func (u *upkeep) silent(k *keeper, why error) {
+	u.change(func() {
+		if k.silence == nil {
+			u.log.Error("a subscription's queue is down; trying again", "subscription", k.name, "error", why)
+			tell(k.wake)
+		}
+		k.silence = why
+	})
+}

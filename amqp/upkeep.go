@@ -1,0 +1,115 @@
+package amqp
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/model"
+)
+
+// upkeep is what is known of the topology on the broker. It outlives connections.
+type upkeep struct {
+	log     *slog.Logger
+	routing atomic.Pointer[routing] // follows the fields below
+	wake    chan struct{}           // has the session check the exchanges, and look for new keepers
+	repairs atomic.Int64
+
+	mu           sync.Mutex // also guards the keepers' findings
+	routes       *model.Routes
+	plan         topology.Plan
+	exchanges    map[string]error // each one's last verdict; it lacks those that are unchecked
+	doubts       int              // grows when every exchange is doubted, which voids a check under way
+	keepers      map[string]*keeper
+	pendingTrims []topology.Plan // older plans whose dropped bindings are still on the broker
+}
+
+func newUpkeep(routes *model.Routes, log *slog.Logger) *upkeep {
+	u := &upkeep{log: log, wake: make(chan struct{}, 1), exchanges: map[string]error{}}
+	u.install(routes, findings{})
+	return u
+}
+
+// change runs edit under the lock, and then renews the routing.
+func (u *upkeep) change(edit func()) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	edit()
+	u.routing.Store(newRouting(u))
+}
+
+func (u *upkeep) snapshot() (topology.Plan, []*keeper) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.plan, slices.Collect(maps.Values(u.keepers))
+}
+
+// keeperOf returns nil for a queue that the routes do not have.
+func (u *upkeep) keeperOf(queue string) *keeper {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.keepers[queue]
+}
+
+func (u *upkeep) findingsOf(k *keeper) keeperFindings {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return k.keeperFindings
+}
+
+// doubt holds back the messages of the chosen subscriptions until each has been checked again.
+func (u *upkeep) doubt(chosen func(*keeper) bool) {
+	u.change(func() {
+		for _, k := range u.keepers {
+			if chosen(k) {
+				k.doubt()
+			}
+		}
+	})
+}
+
+// doubtAll is for a new connection, behind which the broker may have lost anything.
+func (u *upkeep) doubtAll() {
+	u.change(func() {
+		clear(u.exchanges)
+		u.doubts++
+	})
+	u.doubt(func(*keeper) bool { return true })
+	tell(u.wake)
+}
+
+// damaged has a subscription repaired, after a sign that its queue or a binding has gone.
+func (u *upkeep) damaged(queue, sign string) {
+	u.doubt(func(k *keeper) bool {
+		if k.topology.Queue != queue {
+			return false
+		}
+		k.damage = sign
+		return true
+	})
+}
+
+func (u *upkeep) wakeAll() {
+	_, keepers := u.snapshot()
+	tell(u.wake)
+	for _, k := range keepers {
+		tell(k.wake)
+	}
+}
+
+// repaired logs and counts a repair.
+func (u *upkeep) repaired(damage string, attributes ...any) {
+	u.repairs.Add(1)
+	u.log.Warn("repaired the topology", append([]any{"damage", damage}, attributes...)...)
+}
+
+// tell wakes the reader of a channel with room for one, unless that has been done.
+func tell(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,189 @@
+package amqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/broker/topology"
+)
+
+// A node that is cut off from its cluster keeps its connections and answers declares, but
+// its quorum queues do nothing. So the session wants a sign of life from a quorum queue,
+// either a delivery or the answer to a probe, every few seconds.
+
+const watchInterval = 2 * time.Second
+
+var errCutOff = errors.New("quorum queues answer through another node, and not through this one")
+
+// watchNode ends the session when its node is of no more use, and another one is.
+func (s *session) watchNode() {
+	w := witnesses{refused: map[string]bool{}}
+	for seen := int64(0); backoff.Sleep(s.ctx, watchInterval) == nil; {
+		deliveries := s.deliveries.Load()
+		if deliveries != seen {
+			seen = deliveries
+			s.markAlive()
+			continue
+		}
+		plan, _ := s.broker.upkeep.snapshot()
+		queues := w.list(plan)
+		silent := s.askWitnesses(&w, queues)
+		if silent == "" {
+			continue
+		}
+
+		// Either that queue is down or the node is cut off. Other queues and other nodes tell which.
+		rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
+		sample := append(queues[:min(len(queues), 3)], silent)
+		answeredHere, better := s.compareNodes(sample)
+		switch {
+		case answeredHere != "":
+			w.last = answeredHere
+			s.markAlive()
+		case better != nil:
+			s.moveTo(*better)
+		case s.deliveries.Load() == seen:
+			s.stalled.Store(true)
+		}
+	}
+}
+
+func (s *session) markAlive() {
+	s.aliveAt.Store(new(time.Now()))
+	s.stalled.Store(false)
+}
+
+func (s *session) isAlive() bool {
+	at := s.aliveAt.Load()
+	return at != nil && time.Since(*at) < 2*watchInterval
+}
+
+// witnesses chooses the quorum queues to probe.
+type witnesses struct {
+	last    string          // the one that answered last, and so is asked first
+	refused map[string]bool // those that the broker's user may not read
+}
+
+// list prefers the queues on which nobody counts the consumers.
+func (w *witnesses) list(plan topology.Plan) (queues []string) {
+	for _, sub := range plan.Subscriptions {
+		candidates := []topology.Queue{sub.Main(), sub.DeadLetters()}
+		if len(sub.Tiers) > 0 {
+			candidates = []topology.Queue{sub.Tier(0), sub.Main()}
+		}
+		for _, q := range candidates {
+			if q.Type == topology.Quorum && !w.refused[q.Name] {
+				queues = append(queues, q.Name)
+			}
+		}
+	}
+	if i := slices.Index(queues, w.last); i > 0 {
+		queues[0], queues[i] = queues[i], queues[0]
+	}
+	return queues
+}
+
+// askWitnesses probes the first queue that can be, and returns its name if it gives no answer.
+func (s *session) askWitnesses(w *witnesses, queues []string) (silent string) {
+	for _, queue := range queues {
+		err := s.checkShared(probeIfEmpty(queue))
+		switch {
+		case err == nil:
+			w.last = queue
+			s.markAlive()
+			return ""
+		case isForbidden(err):
+			w.refused[queue] = true
+		case errors.Is(err, errCannotCheck):
+			return ""
+		case !errors.Is(err, errBacklog) && isInconclusive(err):
+			return queue
+		}
+	}
+	s.stalled.Store(false) // nothing speaks against the node
+	return ""
+}
+
+func probeIfEmpty(queue string) func(*declarer) error {
+	return func(d *declarer) error { return d.probe(queue, 0) }
+}
+
+// compareNodes probes some queues through every node at once. It returns one that has
+// answered through the session's node, and another node through which any has.
+func (s *session) compareNodes(queues []string) (answeredHere string, better *node) {
+	ctx, cancel := context.WithTimeout(s.ctx, probeTimeout)
+	defer cancel()
+	var probing sync.WaitGroup
+	var here atomic.Pointer[string]
+	var elsewhere atomic.Pointer[node]
+	for index := range s.broker.nodes.count() {
+		for _, queue := range slices.Compact(slices.Sorted(slices.Values(queues))) {
+			probing.Go(func() {
+				node := s.broker.nodes.at(index)
+				err := s.checkAlone(ctx, node, probeIfEmpty(queue))
+				if err == nil && index == s.node.index {
+					here.Store(&queue)
+				} else if err == nil {
+					elsewhere.Store(&node)
+				}
+			})
+		}
+	}
+	probing.Wait()
+	if queue := here.Load(); queue != nil {
+		return *queue, nil
+	}
+	return "", elsewhere.Load()
+}
+
+// moveTo ends the session, and the publishing connection too if it goes to the same node.
+func (s *session) moveTo(better node) {
+	s.broker.nodes.choose(better)
+	if p := s.broker.pool.current.Load(); p != nil && p.conn.node.index == s.node.index {
+		p.end(errCutOff)
+	}
+	s.end(errCutOff)
+}
+
+const starvationInterval = 5 * time.Second
+
+// watchConsumers replaces each consumer that has room and a backlog, and yet gets nothing.
+func (s *session) watchConsumers() {
+	for backoff.Sleep(s.ctx, starvationInterval) == nil {
+		suspects := slices.DeleteFunc(s.openConsumers(), func(c *consumer) bool { return !c.isIdle() || !s.hasBacklog(c) })
+		if len(suspects) == 0 {
+			continue
+		}
+		_ = backoff.Sleep(s.ctx, time.Second) // the backlog may have been on its way
+		for _, c := range suspects {
+			if c.isIdle() && s.hasBacklog(c) {
+				c.starve()
+			}
+		}
+	}
+}
+
+// hasBacklog reports whether messages wait that should come to this consumer.
+func (s *session) hasBacklog(c *consumer) (waiting bool) {
+	if c.exclusive {
+		return false // it is on the consumer's own node, and no other connection may ask
+	}
+	_ = s.checkShared(func(d *declarer) error { // its keeper deals with any failure
+		state, err := d.inspect(c.queue)
+		waiting = state.Messages > 0 && (!c.Standby() || state.Consumers == 0)
+		return err
+	})
+	return waiting
+}
+
+func (c *consumer) starve() {
+	c.keeper.starved.Add(1)
+	c.end(gracefully(fmt.Errorf("queue %q has a backlog, and sends it nothing", c.queue)))
+}

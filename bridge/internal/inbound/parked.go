@@ -1,0 +1,111 @@
+package inbound
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/internal/store/outbox"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// When one queue rejects a message, the other queues keep it, and get it again with each try.
+// So the relay finds out which queue is full, and tries that one alone until it has room.
+// An entry is done only once its exchange has taken it, since queues that the routes do not
+// know may be bound there too.
+
+var (
+	parkedBackoff = backoff.Doubling{First: 2 * time.Second, Max: time.Minute}
+	// blindBackoff follows a round that has made duplicates, and has not found the queue that is to blame.
+	blindBackoff = backoff.Doubling{First: time.Second, Max: 10 * time.Minute}
+)
+
+// fullQueues has, for each queue that is taken to be full, a message that it has rejected.
+type fullQueues map[string]*wire.Message
+
+// relayParked goes through a backlog in rounds, until it is empty.
+func (r *relay) relayParked(ctx context.Context, b *backlog) {
+	full := fullQueues{}
+	for rounds, blindRounds := 0, 0; r.count(b) > 0; rounds++ {
+		if err := backoff.Sleep(ctx, max(parkedBackoff.Delay(rounds), blindBackoff.Delay(blindRounds))); err != nil {
+			return
+		}
+		if r.broker.Ready() != nil {
+			continue
+		}
+		maps.DeleteFunc(full, func(queue string, m *wire.Message) bool {
+			err := r.broker.Publish(ctx, m.CopyFor(queue))[0]
+			return !isRejected(err) && !isTransient(err)
+		})
+		before := r.count(b)
+		finished := r.round(ctx, b, full)
+		if finished || r.count(b) < before {
+			blindRounds = 0
+		} else {
+			blindRounds++
+		}
+	}
+}
+
+// round tries each entry that needs no full queue. Its batches start small, so that a rejection
+// makes few duplicates. After a failure that it cannot explain it stops, and the next goes on there.
+func (r *relay) round(ctx context.Context, b *backlog, full fullQueues) (finished bool) {
+	for size := 1; ctx.Err() == nil; {
+		entries := r.peek(b, size)
+		if len(entries) == 0 {
+			b.after = 0
+			return true
+		}
+		b.after = entries[len(entries)-1].Sequence
+		entries = slices.DeleteFunc(entries, func(e outbox.Entry) bool {
+			return len(full) > 0 && slices.ContainsFunc(r.queuesOf(b, e.Message), func(queue string) bool { return full[queue] != nil })
+		})
+		errs, _ := r.send(ctx, b, entries)
+		size = min(size+len(entries), relayBatch)
+		if slices.ContainsFunc(errs, isLate) {
+			return false
+		}
+		if i := slices.IndexFunc(errs, isRejected); i >= 0 {
+			found := r.findFull(ctx, b, entries[i].Message)
+			if len(found) == 0 {
+				return false
+			}
+			maps.Copy(full, found)
+			size = 1
+		}
+	}
+	return false
+}
+
+// findFull sends a message that has been rejected to each of its queues alone.
+func (r *relay) findFull(ctx context.Context, b *backlog, m *wire.Message) fullQueues {
+	found := fullQueues{}
+	for _, queue := range r.queuesOf(b, m) {
+		err := r.broker.Publish(ctx, m.CopyFor(queue))[0]
+		if isRejected(err) {
+			found[queue] = m
+		}
+	}
+	return found
+}
+
+// queuesOf lists the shared queues to which the routes send a message.
+func (r *relay) queuesOf(b *backlog, m *wire.Message) (queues []string) {
+	routes := r.routes()
+	message := routes.Messages[model.Name(b.message)]
+	if m.Exchange == "" {
+		return []string{m.RoutingKey}
+	}
+	for _, sub := range routes.Subscriptions {
+		for _, binding := range sub.Topology.Bindings {
+			if message != nil && !sub.Topology.Broadcast && binding.Exchange == m.Exchange && message.ExchangeType.Routes(binding.Key, m.RoutingKey) {
+				queues = append(queues, sub.Topology.Queue)
+				break
+			}
+		}
+	}
+	return queues
+}

@@ -1,0 +1,105 @@
+package outbound
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/broker"
+)
+
+// memoryBudget keeps the deliveries of all subscriptions within server.memory. Half of it is
+// split evenly, so that no subscription can crowd out another. The other half goes to
+// whichever needs it first.
+type memoryBudget struct {
+	size          int64
+	subscriptions atomic.Int64
+	shared        atomic.Int64 // bytes in use of the second half
+}
+
+// memoryAccount is what one subscription holds.
+type memoryAccount struct {
+	budget *memoryBudget
+	own    atomic.Int64 // bytes in use of its even share
+	total  atomic.Int64
+}
+
+// charge is the memory of one delivery.
+type charge struct {
+	bytes int64
+	pool  *atomic.Int64 // that it is taken from
+}
+
+// costOf counts a body twice, since it is held both encrypted and decrypted.
+func costOf(d *broker.Delivery) int64 { return 2 * int64(len(d.Body)) }
+
+// take fails if there is no room, unless the subscription holds nothing: each may always have one message.
+func (a *memoryAccount) take(bytes int64) (_ charge, ok bool) {
+	c, half := charge{bytes, &a.own}, a.budget.size/2
+	if a.own.Load()+bytes > half/max(a.budget.subscriptions.Load(), 1) {
+		c.pool = &a.budget.shared
+	}
+	used := c.pool.Add(bytes)
+	if c.pool != &a.own && used > half && a.total.Load() > 0 {
+		c.pool.Add(-bytes)
+		return charge{}, false
+	}
+	a.total.Add(bytes)
+	return c, true
+}
+
+// giveBack does nothing the second time.
+func (a *memoryAccount) giveBack(c *charge) {
+	if c.bytes > 0 {
+		c.pool.Add(-c.bytes)
+		a.total.Add(-c.bytes)
+		c.bytes = 0
+	}
+}
+
+// window is an unordered subscription's prefetch, while large bodies keep it below the
+// configured one. RabbitMQ fixes a prefetch for the life of a consumer, so a change takes a new
+// consumer. Only the goroutine that receives uses it.
+type window struct {
+	prefetch, configured int
+
+	since   time.Time // when the review began
+	largest int64     // cost of a delivery since then
+}
+
+// reviewTime is how long bodies must stay small before the prefetch grows again.
+const reviewTime = 10 * time.Second
+
+// shrink is for a subscription that ran out of memory while it held so many deliveries.
+// It keeps half, which leaves room for the others to keep theirs.
+func (w *window) shrink(held int64) {
+	w.prefetch = max(1, min(int(held), w.prefetch)/2)
+	w.since, w.largest = time.Time{}, 0
+}
+
+// observe notes a delivery's cost, and reports whether the prefetch has grown. It grows only
+// into room that is sure to be there, and only if that is worth a new consumer.
+func (w *window) observe(cost, room int64, now time.Time) (grown bool) {
+	if w.prefetch >= w.configured {
+		return false
+	}
+	if w.since.IsZero() {
+		w.since = now
+	}
+	w.largest = max(w.largest, cost, 1)
+	if now.Sub(w.since) < reviewTime {
+		return false
+	}
+	fits := int(min(room/w.largest, int64(w.configured)))
+	w.since, w.largest = time.Time{}, 0
+	if fits < w.configured && fits < 2*w.prefetch {
+		return false
+	}
+	w.prefetch = fits
+	return true
+}
+
+// room is the subscription's even share, and half of what is free of the rest.
+func (a *memoryAccount) room() int64 {
+	half := a.budget.size / 2
+	return half/max(a.budget.subscriptions.Load(), 1) + max(half-a.budget.shared.Load(), 0)/2
+}

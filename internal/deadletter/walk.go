@@ -1,0 +1,160 @@
+package deadletter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// walk is one read through the letters that the queue holds at its start.
+//
+// A quorum queue counts each time that it takes a message back, and deletes the message at a
+// limit which any policy may lower. So a letter that is to stay is not handed back but renewed:
+// a copy is confirmed at the back of the queue, and the original is then removed.
+type walk struct {
+	Queue
+	selection Selection
+	// take deals with a page's selected letters, and returns those that are to leave the queue. It may be nil.
+	take func([]entry) ([]entry, error)
+	// pace is the most letters that take should get at once.
+	pace int
+	// takesAll says that take cannot fail and leaves no letter, so that none needs renewing.
+	takesAll bool
+
+	id      string // marks the copies
+	browser broker.Browser
+}
+
+type entry struct {
+	Letter
+	*broker.Delivery
+}
+
+// page is the selected letters from one read of the queue.
+type page struct {
+	entries        []entry
+	total, scanned int
+}
+
+const (
+	firstPageSize = 8
+	maxPageSize   = 1000
+	maxPageBytes  = 4 << 20
+)
+
+// pages yields each page once it has been dealt with, so that a caller who is slow, or is
+// killed, has no letter in hand. It ends after the first page with an error.
+func (w walk) pages(ctx context.Context) iter.Seq2[page, error] {
+	return func(yield func(page, error) bool) {
+		if err := w.open(); err != nil {
+			yield(page{}, err)
+			return
+		}
+		defer w.browser.Close()
+		p := page{total: w.browser.Len()}
+		remaining, pace := cmp.Or(w.selection.Limit, p.total), cmp.Or(w.pace, maxPageSize)
+		for size, done := min(firstPageSize, pace), false; p.scanned < p.total && remaining > 0 && !done; {
+			if w.selection.takesAny() {
+				size = min(size, remaining)
+			}
+			deliveries, err := w.browser.Next(ctx, min(size, p.total-p.scanned))
+			done = len(deliveries) == 0 || slices.ContainsFunc(deliveries, w.isPastTheEnd)
+			p.entries = nil
+			largest := 1
+			for i := range deliveries {
+				d := &deliveries[i]
+				largest = max(largest, len(d.Body))
+				if w.isOwnCopy(*d) {
+					continue
+				}
+				p.scanned++
+				if letter := describe(&d.Message); remaining > 0 && w.selection.matches(letter) {
+					p.entries = append(p.entries, entry{letter, d})
+					remaining--
+				}
+			}
+			if err == nil {
+				err = cmp.Or(w.settle(ctx, deliveries, p.entries), ctx.Err())
+			}
+			more := yield(p, err)
+			if !more || err != nil {
+				return
+			}
+			size = max(1, min(2*size, maxPageSize, maxPageBytes/largest, pace*size/max(len(p.entries), 1)))
+		}
+	}
+}
+
+// open makes sure that letters can be renewed, before the first is touched.
+func (w *walk) open() (err error) {
+	dead := w.Subscription.Topology.DeadLetters()
+	w.id = wire.NewID()
+	if w.browser, err = w.Broker.Browse(dead.Name); err != nil {
+		return err
+	}
+	if dead.Type != topology.Quorum || w.takesAll || w.browser.Len() == 0 {
+		return nil
+	}
+	if err := w.browser.CheckWritable(dead.Exchange); err != nil {
+		w.browser.Close()
+		return fmt.Errorf("no dead letter was read, because they could not be put back safely: %w", err)
+	}
+	return nil
+}
+
+func (w *walk) isOwnCopy(d broker.Delivery) bool { return d.Headers.Get(wire.HeaderRenewedBy) == w.id }
+
+// jumpsAhead reports whether RabbitMQ 4 delivers a message before older ones.
+func jumpsAhead(d broker.Delivery) bool { return d.Priority > 4 }
+
+// isPastTheEnd can be true only if another reader holds some of the letters.
+func (w *walk) isPastTheEnd(d broker.Delivery) bool { return w.isOwnCopy(d) && !jumpsAhead(d) }
+
+// settle lets take have the selected letters of a page, and renews the others.
+func (w *walk) settle(ctx context.Context, deliveries []broker.Delivery, selected []entry) error {
+	var taken []entry
+	var takeErr error
+	if w.take != nil && len(selected) > 0 {
+		taken, takeErr = w.take(selected)
+	}
+	var leaving []uint64
+	for _, e := range taken {
+		leaving = append(leaving, e.Tag)
+	}
+	isQuorum := w.Subscription.Topology.Type == topology.Quorum
+	staying := slices.DeleteFunc(slices.Clone(deliveries), func(d broker.Delivery) bool {
+		return slices.Contains(leaving, d.Tag) || !isQuorum && d.TimesReturned() == 0 || w.isOwnCopy(d) && jumpsAhead(d)
+	})
+	renewed, renewErr := w.renew(ctx, staying)
+	return cmp.Or(takeErr, renewErr, w.browser.Remove(append(leaving, renewed...)))
+}
+
+// renew returns the tags of the letters whose copies the broker has confirmed.
+func (w *walk) renew(ctx context.Context, letters []broker.Delivery) (renewed []uint64, failure error) {
+	if len(letters) == 0 {
+		return nil, nil
+	}
+	dead, copies := w.Subscription.Topology.DeadLetters(), make([]*wire.Message, len(letters))
+	for i, d := range letters {
+		copies[i] = d.RenewedCopy(dead.Exchange, w.id)
+	}
+	for i, err := range w.Broker.Publish(context.WithoutCancel(ctx), copies...) {
+		switch {
+		case err == nil:
+			renewed = append(renewed, letters[i].Tag)
+		case errors.Is(err, broker.ErrRejected) && letters[i].TimesReturned() == 0: // a full queue may take it back once
+		case errors.Is(err, broker.ErrRejected):
+			failure = fmt.Errorf("stopped, because %s is too full to take back what is read, and a delivery limit could delete that; raise its length limit, or replay or purge all of it", dead.Name)
+		default:
+			failure = fmt.Errorf(`stopped, because what is read cannot be put back into %s, and a delivery limit could delete it (%w); run "gateway topology apply", and try again`, dead.Name, err)
+		}
+	}
+	return renewed, failure
+}
