@@ -2,6 +2,7 @@ package httpapi_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -102,7 +103,8 @@ func TestReplayAndPurge(t *testing.T) {
 			g := withThreeDeadLetters(t)
 			a := send(g.admin, "POST "+deadLetters+c.action, c.body, nil).want(t, 200, "")
 			assert.Equal(t, "done", decode[struct{ Done int }](t, a).Done, c.done)
-			assert.Equal(t, "copies", len(g.broker.taken), c.copies)
+			replays := slices.DeleteFunc(g.broker.taken, func(m *wire.Message) bool { return m.RoutingKey != "billing" })
+			assert.Equal(t, "copies", len(replays), c.copies)
 			assert.Equal(t, "left", g.list(t, "").ids(), c.left)
 			assert.Equal(t, "logged", g.log.Len() > 0, c.logged != "")
 			assert.Contains(t, "the log", g.log.String(), c.logged)

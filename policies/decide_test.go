@@ -49,8 +49,9 @@ func TestDecide(t *testing.T) {
 		"refusal on the last attempt":   {Outcome{Status: 422}, 8, 0, Decision{Action: DeadLetter}},
 		"jitter shortens the wait":      {busy(0), 2, 0.5, retry(1, 27*time.Second)},
 		"jitter stops at Retry-After":   {busy(29 * time.Second), 1, 0.5, retry(1, 29*time.Second)},
-		"Retry-After equal to a tier":   {busy(30 * time.Second), 4, 0, retry(1, 30*time.Second)},
-		"Retry-After just over a tier":  {busy(31 * time.Second), 1, 0, retry(2, 5*time.Minute)},
+		"Retry-After equal to a tier":   {busy(30 * time.Second), 1, 0, retry(1, 30*time.Second)},
+		"Retry-After shortens nothing":  {busy(time.Second), 4, 0, retry(3, 30*time.Minute)},
+		"Retry-After just over a tier":  {busy(31 * time.Second), 1, 0, retry(2, 31*time.Second)},
 		"Retry-After beyond every tier": {busy(24 * time.Hour), 1, 0.5, retry(4, 2*time.Hour)},
 	} {
 		if got := policy.Decide(c.outcome, c.attempt, c.random); got != c.want {

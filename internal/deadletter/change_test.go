@@ -91,7 +91,7 @@ func TestAReplayKeepsItsPaceAndCanBeInterrupted(t *testing.T) {
 		progress, err := r.Replay(ctx, deadletter.Change{Selection: everything.Selection, Rate: 1})
 		assert.Equal(t, "interrupted", errors.Is(err, context.Canceled), true)
 		assert.Equal(t, "done", progress.Done, 2)
-		r.want("c d", "a b")
+		r.want("d c", "a b") // c was in hand, and so was renewed
 	})
 }
 

@@ -4,6 +4,7 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,27 +67,25 @@ var ErrNotFound = errors.New("there is no such dead letter; it may have been rep
 // Show describes the first selected letter and, if asked to, decrypts it.
 func (q Queue) Show(ctx context.Context, selection Selection, decrypt bool) (Detail, error) {
 	selection.Limit = 1
+	var found []entry
 	for p, err := range (walk{Queue: q, selection: selection}).pages(ctx) {
 		if err != nil {
 			return Detail{}, err
 		}
-		if len(p.entries) == 0 {
-			continue
-		}
-		e := p.entries[0]
-		detail := Detail{Letter: e.Letter, Headers: map[string]string{}}
-		for name, value := range e.Headers {
-			detail.Headers[name] = e.Headers.Get(name)
-			if detail.Headers[name] == "" { // Get does not format tables and arrays
-				detail.Headers[name] = fmt.Sprint(value)
-			}
-		}
-		if decrypt {
-			q.decrypt(&e.Message, &detail)
-		}
-		return detail, nil
+		found = append(found, p.entries...)
 	}
-	return Detail{}, ErrNotFound
+	if len(found) == 0 {
+		return Detail{}, ErrNotFound
+	}
+	e := found[0]
+	detail := Detail{Letter: e.Letter, Headers: map[string]string{}}
+	for name, value := range e.Headers {
+		detail.Headers[name] = cmp.Or(e.Headers.Get(name), fmt.Sprint(value)) // Get does not format tables and arrays
+	}
+	if decrypt {
+		q.decrypt(&e.Message, &detail)
+	}
+	return detail, nil
 }
 
 func (q Queue) decrypt(m *wire.Message, detail *Detail) {

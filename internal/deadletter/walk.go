@@ -30,6 +30,8 @@ type walk struct {
 
 	id      string // marks the copies
 	browser broker.Browser
+	renewed bool // some letters have moved to the back
+	largest int  // body of the last page
 }
 
 type entry struct {
@@ -47,6 +49,9 @@ const (
 	firstPageSize = 8
 	maxPageSize   = 1000
 	maxPageBytes  = 4 << 20
+	// A walk that has what it came for renews the rest too, if it is within these limits, so that the letters keep their order.
+	maxRest      = 5000
+	maxRestBytes = 32 << 20
 )
 
 // pages yields each page once it has been dealt with, so that a caller who is slow, or is
@@ -60,17 +65,16 @@ func (w walk) pages(ctx context.Context) iter.Seq2[page, error] {
 		defer w.browser.Close()
 		p := page{total: w.browser.Len()}
 		remaining, pace := cmp.Or(w.selection.Limit, p.total), cmp.Or(w.pace, maxPageSize)
-		for size, done := min(firstPageSize, pace), false; p.scanned < p.total && remaining > 0 && !done; {
-			if w.selection.takesAny() {
+		for size, done := min(firstPageSize, pace), false; !done && w.goesOn(remaining, p.total-p.scanned); {
+			if w.selection.takesAny() && remaining > 0 {
 				size = min(size, remaining)
 			}
 			deliveries, err := w.browser.Next(ctx, min(size, p.total-p.scanned))
 			done = len(deliveries) == 0 || slices.ContainsFunc(deliveries, w.isPastTheEnd)
-			p.entries = nil
-			largest := 1
+			p.entries, w.largest = nil, 1
 			for i := range deliveries {
 				d := &deliveries[i]
-				largest = max(largest, len(d.Body))
+				w.largest = max(w.largest, len(d.Body))
 				if w.isOwnCopy(*d) {
 					continue
 				}
@@ -87,9 +91,13 @@ func (w walk) pages(ctx context.Context) iter.Seq2[page, error] {
 			if !more || err != nil {
 				return
 			}
-			size = max(1, min(2*size, maxPageSize, maxPageBytes/largest, pace*size/max(len(p.entries), 1)))
+			size = max(1, min(2*size, maxPageSize, maxPageBytes/w.largest, pace*size/max(len(p.entries), 1)))
 		}
 	}
+}
+
+func (w *walk) goesOn(wanted, unread int) bool {
+	return unread > 0 && (wanted > 0 || w.renewed && unread <= min(maxRest, maxRestBytes/w.largest))
 }
 
 // open makes sure that letters can be renewed, before the first is touched.
@@ -133,6 +141,7 @@ func (w *walk) settle(ctx context.Context, deliveries []broker.Delivery, selecte
 		return slices.Contains(leaving, d.Tag) || !isQuorum && d.TimesReturned() == 0 || w.isOwnCopy(d) && jumpsAhead(d)
 	})
 	renewed, renewErr := w.renew(ctx, staying)
+	w.renewed = w.renewed || len(renewed) > 0
 	return cmp.Or(takeErr, renewErr, w.browser.Remove(append(leaving, renewed...)))
 }
 

@@ -65,7 +65,7 @@ func TestRetryThenDeadLetter(t *testing.T) {
 	original := delivered()
 
 	retry := original.RetryCopy("q.retry.0", time.Second, 1, now)
-	want := Message{Exchange: "q.retry.0", ID: "id", Body: body, Expiration: time.Second, Headers: Headers{
+	want := Message{isCopy: true, Exchange: "q.retry.0", ID: "id", Body: body, Expiration: time.Second, Headers: Headers{
 		"x-tenant": "acme", "hopgate-attempts": int64(1), "hopgate-exchange": "orders", "hopgate-routing-key": "order.eu",
 		"hopgate-first-failed-at": "2030-01-02T03:00:00.000Z", "hopgate-failed-at": "2030-01-02T03:00:00.000Z",
 	}}

@@ -38,8 +38,11 @@ type gateway struct {
 // start runs a gateway in this process, and waits until it is ready.
 func (w *world) start(routes string) *gateway {
 	w.t.Helper()
-	return w.launch(routes, noop.NewTracerProvider()).ready()
+	return w.begin(routes).ready()
 }
+
+// begin runs a gateway in this process, and does not wait.
+func (w *world) begin(routes string) *gateway { return w.launch(routes, noop.NewTracerProvider()) }
 
 func (w *world) launch(routes string, traces trace.TracerProvider) *gateway {
 	w.t.Helper()
@@ -126,6 +129,12 @@ func (g *gateway) kill() {
 func (g *gateway) ready() *gateway {
 	g.t.Helper()
 	assert.Eventually(g.t, "the gateway is ready", func() bool { return g.get("/readyz?all").status == http.StatusOK })
+	return g
+}
+
+func (g *gateway) takesPublishes() *gateway {
+	g.t.Helper()
+	assert.Eventually(g.t, "the gateway takes publishes", func() bool { return g.get("/readyz").status == http.StatusOK })
 	return g
 }
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -186,4 +187,31 @@ func TestIDUsedAgainAfterTheWindowIsANewMessage(t *testing.T) {
 	g.log.await(`"duplicate"`)
 	send(24 * time.Hour)
 	g.log.await(`(?s)"delivered".*"delivered"`)
+}
+
+func TestFrozenStoreDeadLettersNothing(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	redis := w.withRedis()
+	g := w.start(deduplicated)
+	conn, err := net.Dial("tcp", testkit.Loopback(redis.Port))
+	assert.NoError(t, err)
+	defer conn.Close()
+	_, err = fmt.Fprint(conn, "CLIENT PAUSE 8000\r\n")
+	assert.NoError(t, err)
+	w.hook.awaitAll(g.fill(20, numbered))
+	g.log.await("the dedup store fails")
+	assert.Eventually(t, "all are delivered", func() bool { return g.subscription("billing").Counts["delivered"] == 20 })
+	assert.Equal(t, "calls", len(w.hook.all()), 20)
+}
+
+func TestDeliveryThatCannotBeMarkedMayBeAcknowledged(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	redis := w.withRedis()
+	g := w.start(strings.Replace(deduplicated, "dedup: {", "dedup: {on_failure: ack, ", 1))
+	redis.Kill()
+	id := g.publish("order.created", "{}")
+	g.log.await(`(?s)cannot mark a delivered message.*"delivered".*` + id)
+	assert.Equal(t, "unmarked", g.metric(`hopgate_unmarked_total{subscription="billing"}`), "1")
 }

@@ -102,7 +102,7 @@ subscriptions:
   billing: {messages: "*", bind: here, url: "${HOOK}"}
 `
 	restore := w.withoutBroker()
-	g := w.start(routes)
+	g := w.begin(routes).takesPublishes()
 	parked := g.spool("order", `{"to":"later"}`)
 	ids := []string{g.spool("order", `{"to":"here"}`), g.spool("picked", `{"to":"unwanted"}`)}
 	g.stop()
@@ -124,7 +124,7 @@ func TestFullOrFailingOutboxRefuses(t *testing.T) {
 	w := inMemory(t)
 	w.withoutBroker()
 	large := `"` + strings.Repeat("x", 600<<10) + `"`
-	g := w.start(strings.Replace(spooling, "outbox.db", "small.db, max_size: 1MiB", 1))
+	g := w.begin(strings.Replace(spooling, "outbox.db", "small.db, max_size: 1MiB", 1)).takesPublishes()
 	g.spool("order.created", large)
 	g.post("order.created", large).refused(503, "overloaded", "outbox is full")
 
@@ -154,4 +154,52 @@ subscriptions: {billing: {messages: order, bind: here, url: "${HOOK}"}}
 	g.log.await("parked.*" + id)
 	assert.NoError(t, w.channel().QueueBind("billing", "here", "order", false, nil))
 	w.hook.awaitAll([]string{id})
+}
+
+func TestFullQueueGivesItsNeighbourFewDuplicates(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	routes := func(paused bool) string {
+		return fmt.Sprintf(`
+outbox: {path: outbox.db}
+messages: {order.created: {encryption: orders, outbox: true}}
+subscriptions:
+  billing: {messages: order.created, url: "${HOOK}/billing"}
+  full: {messages: order.created, url: "${HOOK}/full", paused: %t, queue: {type: classic}}`, paused)
+	}
+	w.setPolicy("^full$", `{"max-length": 0, "overflow": "reject-publish"}`)
+	g := w.start(routes(true))
+	var ids []string
+	for range 40 {
+		ids = append(ids, g.spool("order.created", "{}"))
+	}
+	g.log.await(`a queue is full.*"queue":"full"`)
+	g.log.await(`a queue is still full`)
+	calls := int64(len(ids) + 2) // one more try through the exchange, and one to find the full queue
+	assert.Eventually(t, "billing has had its calls", func() bool { return g.subscription("billing").Counts["delivered"] >= calls })
+	assert.Equal(t, "billing's calls", int64(len(w.hook.all())), calls)
+
+	w.ctl("clear_policy", "-p", w.vhost, "operator")
+	g.save(routes(false))
+	for _, id := range ids {
+		g.log.await(`"delivered","subscription":"full","id":"` + id)
+	}
+	assert.Eventually(t, "nothing is parked", func() bool { return g.report().Outbox.Parked == 0 })
+}
+
+func TestExchangeThatNeverConfirmsHoldsUpNoOtherBacklog(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	const routes = spooling + "broker: {confirm_timeout: 5m}"
+	w.start(routes).stop()
+	assert.NoError(t, w.channel().QueueBind(w.declare("theirs", nil), "#", "order.paid", false, nil))
+	w.freeze("^theirs$")
+	restore := w.withoutBroker()
+	g := w.serve(routes)
+	g.spool("order.paid", "{}")
+	ids := g.fill(2500, numbered) // more than the relay sends at once
+	g.stop()
+	restore()
+	w.serve(routes)
+	w.hook.awaitAll(ids)
 }

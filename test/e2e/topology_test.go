@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/rabbitmq/amqp091-go"
-	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/hopgate/hopgate/test/assert"
 )
@@ -82,7 +81,7 @@ func TestVerifyCreatesNothingAndWaits(t *testing.T) {
 	w := onRabbit(t)
 	w.hook.answer(http.StatusUnprocessableEntity)
 	apply := func() { w.start(orders).stop() }
-	g := w.launch(orders+"broker: {topology: verify, publish_attempts: 1}", noop.NewTracerProvider())
+	g := w.begin(orders+"broker: {topology: verify, publish_attempts: 1}")
 	g.unready(`queue "billing" is missing`)
 	g.post("order.created", "{}").refused(503, "broker_unavailable", "not published")
 

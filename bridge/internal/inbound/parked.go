@@ -38,6 +38,9 @@ func (r *relay) relayParked(ctx context.Context, b *backlog) {
 		}
 		maps.DeleteFunc(full, func(queue string, m *wire.Message) bool {
 			err := r.broker.Publish(ctx, m.CopyFor(queue))[0]
+			if isRejected(err) {
+				r.log.Debug("a queue is still full", "message", b.message, "queue", queue)
+			}
 			return !isRejected(err) && !isTransient(err)
 		})
 		before := r.count(b)
@@ -86,6 +89,7 @@ func (r *relay) findFull(ctx context.Context, b *backlog, m *wire.Message) fullQ
 	for _, queue := range r.queuesOf(b, m) {
 		err := r.broker.Publish(ctx, m.CopyFor(queue))[0]
 		if isRejected(err) {
+			r.log.Warn("a queue is full; its events stay parked in the outbox until it has room", "message", b.message, "queue", queue)
 			found[queue] = m
 		}
 	}
