@@ -167,10 +167,16 @@ paths:
   /readyz:
     get:
       operationId: ready
-      summary: Whether messages can flow
+      summary: Whether this replica can take publishes
+      parameters:
+        - name: all
+          in: query
+          description: With any value or none, every subscription must be working too.
+          allowEmptyValue: true
+          schema: {type: string}
       responses:
         "200":
-          description: Connected, not blocked, topology in place and consumers registered.
+          description: It is connected to a node that confirms and is not blocked, or it can spool.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Status"}
@@ -444,11 +450,11 @@ components:
       required: [service, broker, routes, messages, subscriptions]
       properties:
         service: {type: string}
-        not_ready: {type: string, description: "Why the replica is not ready, if it is not."}
+        not_ready: {type: string, description: "Why /readyz?all fails, if it does."}
         broker:
           type: object
-          required: [connected, blocked, blocks, recoveries]
-          properties: {connected: {type: boolean}, blocked: {type: boolean}, fault: {type: string}, blocks: {type: integer}, recoveries: {type: integer}}
+          required: [connected, blocked, blocks, recoveries, repairs]
+          properties: {connected: {type: boolean}, blocked: {type: boolean}, fault: {type: string}, blocks: {type: integer}, recoveries: {type: integer}, repairs: {type: integer}}
         outbox:
           type: object
           required: [messages, parked, bytes, max_bytes]
@@ -475,15 +481,21 @@ components:
         subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
     Subscription:
       type: object
-      required: [name, queue, messages, state, held, in_flight, counts]
+      required: [name, queue, messages, state, held, held_bytes, in_flight, counts]
       properties:
         name: {type: string}
         queue: {type: string}
         messages: {type: array, items: {type: string}}
         forward: {type: string}
         broadcast: {type: boolean}
-        state: {type: string, enum: [running, failing, endpoint_down, paused, no_consumer]}
+        state: {type: string, enum: [running, failing, endpoint_down, paused, no_consumer, broken, standby]}
+        broken:
+          type: object
+          description: What keeps it from working. It is present for a paused subscription too.
+          required: [reason, remedy]
+          properties: {reason: {type: string}, remedy: {type: string}}
         held: {type: integer, description: Deliveries that this replica has not settled.}
+        held_bytes: {type: integer, description: What those count towards server.memory.}
         in_flight: {type: integer, description: Webhook calls under way.}
         last_failure:
           type: object

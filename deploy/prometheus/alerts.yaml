@@ -9,10 +9,17 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "A replica does not answer, or none is scraped"}
       - alert: HopgateNotReady
-        expr: hopgate_ready == 0 unless hopgate_broker_blocked == 1
+        expr: >-
+          (hopgate_ready == 0 unless hopgate_broker_blocked == 1 unless on (job, instance) hopgate_broken == 1)
+          or hopgate_broker_connected == 0
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} is not ready"}
+      - alert: HopgateSubscriptionBroken
+        expr: max by (job, subscription) (hopgate_broken) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.subscription }} is broken"}
       - alert: HopgateBrokerBlocked
         expr: hopgate_broker_blocked == 1
         for: 1m

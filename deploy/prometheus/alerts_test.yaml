@@ -26,6 +26,24 @@ tests:
             exp_annotations: {summary: "a is not ready"}
   - interval: 1m
     input_series:
+      - {series: 'hopgate_ready{job="hopgate",instance="a"}', values: 1x9 0x30}
+      - {series: 'hopgate_broken{job="hopgate",instance="a",subscription="billing"}', values: 0x9 1x30}
+      - {series: 'hopgate_broker_connected{job="hopgate",instance="a"}', values: 1x19 0x20}
+    alert_rule_test:
+      - {alertname: HopgateSubscriptionBroken, eval_time: 9m}
+      - {alertname: HopgateNotReady, eval_time: 15m}
+      - alertname: HopgateSubscriptionBroken
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hopgate, subscription: billing}
+            exp_annotations: {summary: "billing is broken"}
+      - alertname: HopgateNotReady
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hopgate, instance: a}
+            exp_annotations: {summary: "a is not ready"}
+  - interval: 1m
+    input_series:
       - {series: 'hopgate_broker_blocked{job="hopgate",instance="a"}', values: 0x9 1x30}
     alert_rule_test:
       - {alertname: HopgateBrokerBlocked, eval_time: 9m}

@@ -77,10 +77,12 @@ function age(time) {
 
 // The worst comes first.
 const STATES = {
+  broken: { label: "Broken", tone: "bad", meaning: "" },
   endpoint_down: { label: "Endpoint down", tone: "bad", meaning: "The endpoint is only probed, and messages wait until it answers." },
   no_consumer: { label: "No consumer", tone: "bad", meaning: "This replica is not consuming the queue." },
   failing: { label: "Failing", tone: "bad", meaning: "The last call to the webhook failed." },
   paused: { label: "Paused", tone: "idle", meaning: "This replica takes no messages until it is resumed." },
+  standby: { label: "Standby", tone: "idle", meaning: "Its queue delivers to another replica, to keep the order. This one takes over if that one stops." },
   running: { label: "Running", tone: "good", meaning: "" },
 };
 
@@ -158,9 +160,10 @@ function digest(report) {
     subscriptions: report.subscriptions.map((sub) => ({
       ...sub,
       ...STATES[sub.state],
+      ...(sub.broken && { meaning: `Cause: ${sub.broken.reason}. To mend it, ${sub.broken.remedy}.` }),
       messages: sub.messages ?? [],
       rank: Object.keys(STATES).indexOf(sub.state),
-      troubled: sub.state !== "running" || sub.depth?.dead > 0,
+      troubled: !["running", "standby"].includes(sub.state) || sub.depth?.dead > 0,
       backlog: sub.depth && sub.depth.backlog + sub.held,
       rate: rate("subscriptions", sub.name, "delivered"),
       traffic: rate("subscriptions", sub.name, "delivered", "retried", "dead_lettered", "filtered", "duplicate", "expired", "refused"),
@@ -189,7 +192,8 @@ function render() {
   document.title = `${troubled ? `(${troubled}) ` : ""}${view.service} · Hopgate`;
   say($("#service"), view.service);
   say($("#broker"), ...(!broker.connected ? ["Broker disconnected", "bad"] : broker.blocked ? ["Broker blocked", "warn"] : ["Broker connected", "good"]));
-  showBanners([["Not ready", view.not_ready, "bad"], ["The broker cannot be used in full", !view.not_ready && broker.fault, "bad"], ["The saved routes are refused, and older ones run", routes.error, "warn"], ["Events wait in this replica’s outbox", outboxNote(view.outbox), "warn"]].filter(([, text]) => text));
+  const notReady = subscriptions.some((sub) => sub.broken) ? "" : view.not_ready; // a broken row says it itself
+  showBanners([["Not ready", notReady, "bad"], ["The broker cannot be used in full", !notReady && broker.fault, "bad"], ["The saved routes are refused, and older ones run", routes.error, "warn"], ["Events wait in this replica’s outbox", outboxNote(view.outbox), "warn"]].filter(([, text]) => text));
   say($("#headline"), troubled ? `${plural(troubled, "subscription")} ${troubled === 1 ? "needs" : "need"} attention` : view.not_ready ? "This replica is not ready" : !broker.connected ? "The broker is away" : outboxNote(view.outbox) ? "The outbox is not empty" : "Nothing needs attention");
   say($("#subline"), `Routes loaded ${age(routes.loaded_at)} ago. Rates and states are this replica’s.`);
   fill($("#totals"), {
@@ -217,7 +221,8 @@ const vitals = (sub) => ({
   dead: figure(sub.depth?.dead, "bad"),
 });
 
-function why({ last_failure: failure, messages, forward }) {
+function why({ broken, last_failure: failure, messages, forward }) {
+  if (broken) return [broken.reason, "bad"];
   if (failure?.since) return [`${failure.code} for ${age(failure.since)}`, "bad"];
   if (failure) return `Last failure: ${failure.code}, ${age(failure.at)} ago`;
   return messages.join(", ") + (forward ? ` → ${forward}` : "");

@@ -117,26 +117,21 @@ func TestSilentConnectionIsReplaced(t *testing.T) {
 	g.stop()
 }
 
-func TestNodeThatDoesNotAnswerIsLeft(t *testing.T) {
-	for call, processes := range map[string]string{
-		"binding":        "[rabbitmq_metadata, mnesia_tm]", // a node has one of the two
-		"consuming from": "[element(1, amqqueue:get_pid(Q)) || Q <- rabbit_amqqueue:list(), element(4, amqqueue:get_name(Q)) =:= <<\"stuck\">>]",
-	} {
-		t.Run(call, func(t *testing.T) {
-			w := onRabbit(t)
-			routes := with("queue: {name: stuck}") + "broker: {dial_timeout: 2s}"
-			w.start(routes).stop()
-			tell := func(what string) { w.ctl("eval", "[sys:"+what+"(P) || P <- "+processes+", whereis(P) =/= undefined].") }
-			tell("suspend")
-			resume := sync.OnceFunc(func() { tell("resume") })
-			t.Cleanup(resume)
-
-			g := w.serve(routes)
-			g.log.await(call + ` queue \\"stuck\\" took longer than dial_timeout`)
-			resume()
-			w.hook.awaitAll([]string{g.ready().publish("order.created", "{}")})
-		})
+func TestBindingThatGetsNoAnswerIsTriedAgain(t *testing.T) {
+	w := onRabbit(t)
+	const routes = orders + "broker: {dial_timeout: 2s}"
+	w.start(routes).stop()
+	tell := func(what string) { // a node has one of the two
+		w.ctl("eval", "[sys:"+what+"(P) || P <- [rabbitmq_metadata, mnesia_tm], whereis(P) =/= undefined].")
 	}
+	tell("suspend")
+	resume := sync.OnceFunc(func() { tell("resume") })
+	t.Cleanup(resume)
+
+	g := w.serve(routes)
+	g.broken("billing", `queue "billing" does not answer`)
+	resume()
+	w.hook.awaitAll([]string{g.ready().publish("order.created", "{}")})
 }
 
 func TestNextNodeIsTried(t *testing.T) {

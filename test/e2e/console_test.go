@@ -109,6 +109,20 @@ func TestConsoleReplaysAGroupASelectionAndAll(t *testing.T) {
 	assert.Equal(t, "calls", len(w.hook.all()), 8)
 }
 
+func TestConsoleSaysHowToMendABrokenSubscription(t *testing.T) {
+	w := onRabbit(t)
+	w.declare("victim", nil)
+	p := openConsole(t, w.begin(neighbours))
+	const row = "#subscriptions [data-name=victim] "
+	p.shows(row+"[data-slot=state]", "Broken")
+	p.shows(row+"[data-slot=why]", `queue "victim" exists with`)
+	p.shows("#headline", "1 subscription needs attention")
+	p.click(row + "button")
+	p.shows("#subscription [data-slot=diagnosis]", "empty and delete the queue")
+	w.deleteQueue("victim")
+	p.shows("#subscription [data-slot=state]", "Running")
+}
+
 func TestConsoleShowsMarkupAsText(t *testing.T) {
 	const markup = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>` + "\x1b[31m"
 	w := onRabbit(t)

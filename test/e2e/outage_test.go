@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"fmt"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -10,6 +13,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/test/assert"
+	"github.com/hopgate/hopgate/test/testkit"
 )
 
 func (g *gateway) pauseAndResume(subscription string) {
@@ -112,4 +116,26 @@ func TestHeldBytesStayWithinServerMemory(t *testing.T) {
 	}
 	assert.Equal(t, "calls", len(w.hook.all()), subscriptions*len(ids))
 	assert.Eventually(t, "nothing is held", func() bool { _, bytes := held(); return bytes == 0 })
+}
+
+func TestSilentHTTP2ConnectionIsReplaced(t *testing.T) {
+	skipIfShort(t, "RabbitMQ's certificate")
+	t.Parallel()
+	w := inMemory(t)
+	pair, err := tls.LoadX509KeyPair(node.Cert, node.Key)
+	assert.NoError(t, err)
+	server := httptest.NewUnstartedServer(w.hook)
+	server.TLS, server.EnableHTTP2 = &tls.Config{Certificates: []tls.Certificate{pair}}, true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	proxy, err := testkit.NewProxy(server.Listener.Addr().(*net.TCPAddr).Port)
+	assert.NoError(t, err)
+	t.Cleanup(proxy.Close)
+	w.vars["HOOK"], w.vars["CA"] = "https://"+proxy.Addr(), node.CA
+
+	g := w.start(with("tls: {ca: '${CA}'}") + "policies: {default: {timeout: 2s, tiers: [1s], max_attempts: 100}}")
+	g.log.await(`"delivered".*` + g.publish("order.created", "{}"))
+	assert.Equal(t, "protocol", w.hook.next().Proto, "HTTP/2.0")
+	proxy.Silence()
+	w.hook.awaitAll([]string{g.publish("order.created", "{}")})
 }

@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -60,20 +58,23 @@ func TestChangedTierDelayJustWorks(t *testing.T) {
 	assert.Equal(t, "messages in the old tier", w.inspect("billing.retry.0").Messages, 1)
 }
 
-func TestMismatchStopsTheStartAndDeletesNothing(t *testing.T) {
+func TestMismatchDeletesNothingAndMissesNothing(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
-	w.start(strings.Replace(orders, "url:", "queue: {type: classic}, url:", 1)).stop()
+	w.start(with("queue: {type: classic}")).stop()
 	w.inject("", "billing", amqp091.Publishing{Body: []byte("keep me")})
 
 	g := w.serve(orders)
-	assert.Equal(t, "exit", fmt.Sprint(g.wait()), "exit status 1")
-	g.log.await(`queue "billing" exists with x-[a-z-]+ = \S+, but the routes file needs '\S+'; make the file match, give the subscription another queue.name`)
+	contains(t, g.broken("billing", `queue "billing" exists with x-`), "make the file match, give the subscription another queue.name")
+	id := g.publish("order.created", "{}")
 	assert.Equal(t, "message", string(w.take("billing").Body), "keep me")
+	assert.Equal(t, "refusal of a file that matches", g.save(with("queue: {type: classic}")), "")
+	w.hook.awaitAll([]string{id})
 
-	g = w.serve("messages: {order.created: {encryption: orders, exchange_type: fanout}}")
-	assert.Equal(t, "exit", fmt.Sprint(g.wait()), "exit status 1")
-	g.log.await(`exchange "order.created" exists with type = 'topic', but the routes file needs 'fanout'`)
+	g = w.serve("messages: {order.created: {encryption: orders, exchange_type: fanout}, other: {encryption: orders}}\nbroker: {publish_attempts: 1}")
+	g.unready(`exchange "order.created" exists with type = 'topic', but the routes file needs 'fanout'`)
+	g.takesPublishes().post("order.created", "{}").refused(503, "broker_unavailable", "not in place")
+	assert.Equal(t, "the status of another message", g.post("other", "{}").status, http.StatusAccepted)
 }
 
 func TestVerifyCreatesNothingAndWaits(t *testing.T) {
@@ -154,7 +155,7 @@ func TestUnboundDeadLetterQueueMakesAVerifierUnready(t *testing.T) {
 	g := w.start(orders + "broker: {topology: verify}")
 	assert.NoError(t, w.channel().QueueUnbind("billing.dlq", "", "billing.dlx", nil))
 	g.publish("order.created", "{}")
-	g.unready("cannot place a retry")
+	g.broken("billing", `queue "billing.dlq" is missing or unbound`)
 	assert.NoError(t, w.channel().QueueBind("billing.dlq", "", "billing.dlx", false, nil))
 	w.deadLetter("billing", "HANDLER_RESULT_FAILURE", "HTTP_422", 1)
 	g.ready()

@@ -188,3 +188,17 @@ func TestHandBackNeitherRepeatsACallNorCutsAWaitShort(t *testing.T) {
 		}
 	})
 }
+
+func TestPanicMakesOneDeadLetter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := scenario{settings: ordered + "concurrency: 1", policy: threeTries, backlog: "a1 a2 a3", answer: func(c hookCall) policies.Outcome {
+			if c.name == "a2" {
+				panic("a bug")
+			}
+			return policies.Outcome{Status: 200}
+		}}.play(t)
+		if got, dead := r.story("a"), r.queue.dead; got != "a1#1 a2#1 a3#1" || len(dead) != 1 || dead[0].Code != "PANIC" {
+			t.Errorf("got %s and the dead letters %v, want one call each and one PANIC", got, dead)
+		}
+	})
+}
