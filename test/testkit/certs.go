@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -44,4 +45,13 @@ func WriteCertificates(dir string) (Certificates, error) {
 	}
 	return files, errors.Join(caErr, leafErr, keyErr,
 		write(files.CA, "CERTIFICATE", caDER), write(files.Cert, "CERTIFICATE", leafDER), write(files.Key, "PRIVATE KEY", keyDER))
+}
+
+// ClientConfig trusts the authority, and presents the certificate.
+func (c Certificates) ClientConfig() (*tls.Config, error) {
+	authority, readErr := os.ReadFile(c.CA)
+	pair, pairErr := tls.LoadX509KeyPair(c.Cert, c.Key)
+	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{pair}}
+	config.RootCAs.AppendCertsFromPEM(authority)
+	return config, errors.Join(readErr, pairErr)
 }
