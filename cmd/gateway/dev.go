@@ -53,6 +53,7 @@ Stores and unset secrets are throwaway ones, and deliveries to ` + config.DevRec
 			return err
 		}
 
+		detachStreams(cmd)
 		log, out := logger(), cmd.OutOrStdout()
 		workers, ctx := errgroup.WithContext(cmd.Context())
 		if listenErr == nil {

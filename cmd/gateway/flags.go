@@ -56,7 +56,7 @@ func (f *routesFlags) options() config.Options {
 func addLogFlag(cmd *cobra.Command) func() *slog.Logger {
 	var level slog.Level
 	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
-	return func() *slog.Logger { return telemetry.Logger(os.Stderr, level) }
+	return func() *slog.Logger { return telemetry.Logger(cmd.ErrOrStderr(), level) }
 }
 
 // completeNames completes a command's first argument with names from the routes file.

@@ -47,19 +47,21 @@ func run() int {
 		statusCommand(), dlqCommand(), explainCommand(), topologyCommand())
 
 	command, err := root.ExecuteContextC(ctx)
+	defer flushStreams(command)
+	stderr := command.ErrOrStderr()
 	configErrs, invalid := errors.AsType[config.ErrorList](err)
 	_, misused := errors.AsType[usageError](err)
 	switch {
 	case err == nil:
 		return 0
 	case !parsed || misused:
-		fmt.Fprintf(os.Stderr, "gateway: %v\nSee \"%s --help\".\n", err, command.CommandPath())
+		fmt.Fprintf(stderr, "gateway: %v\nSee \"%s --help\".\n", err, command.CommandPath())
 		return exitUsage
 	case invalid:
-		fmt.Fprintln(os.Stderr, configErrs)
+		fmt.Fprintln(stderr, configErrs)
 	default:
 		for _, line := range errorLines(err) {
-			fmt.Fprintln(os.Stderr, "gateway:", terminal.Safe(line))
+			fmt.Fprintln(stderr, "gateway:", terminal.Safe(line))
 		}
 	}
 	return exitFailure

@@ -34,6 +34,7 @@ A saved change, or SIGHUP, reloads the routes.`,
 		if err != nil {
 			return err
 		}
+		detachStreams(cmd)
 		return serve(cmd.Context(), routes, watcher, logger(), func(*app.App) {})
 	}
 	return cmd

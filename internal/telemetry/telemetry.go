@@ -24,17 +24,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
-	"golang.org/x/term"
 )
-
-// Logger writes text to a terminal and JSON to anything else.
-func Logger(out *os.File, level slog.Level) *slog.Logger {
-	options := &slog.HandlerOptions{Level: level}
-	if term.IsTerminal(int(out.Fd())) {
-		return slog.New(slog.NewTextHandler(out, options))
-	}
-	return slog.New(slog.NewJSONHandler(out, options))
-}
 
 // Telemetry is where a gateway's spans and measurements go.
 type Telemetry struct {
@@ -91,7 +81,12 @@ func (t *Telemetry) startMetrics(ctx context.Context, self *resource.Resource) e
 	provider := sdkmetric.NewMeterProvider(options...)
 	t.Meter, t.shutdowns = provider.Meter("github.com/hopgate/hopgate"), append(t.shutdowns, provider.Shutdown)
 	t.Metrics = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-	return nil
+	_, err = t.Meter.Int64ObservableCounter("hopgate.log.dropped", metric.WithDescription("Log lines that were dropped, because they could not be written."),
+		metric.WithInt64Callback(func(_ context.Context, observer metric.Int64Observer) error {
+			observer.Observe(droppedLines.Load())
+			return nil
+		}))
+	return err
 }
 
 const flushTimeout = 3 * time.Second
@@ -100,11 +95,16 @@ const flushTimeout = 3 * time.Second
 func (t *Telemetry) Flush() {
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
-	for _, shutdown := range t.shutdowns {
-		if err := shutdown(ctx); err != nil {
-			otel.Handle(err)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for _, shutdown := range t.shutdowns {
+			if err := shutdown(ctx); err != nil {
+				otel.Handle(err)
+			}
 		}
-	}
+	}()
+	await(done, flushTimeout+time.Second) // the console exporter ignores ctx while nobody reads standard output
 }
 
 // exports reports whether the environment names a destination for a signal.
