@@ -6,11 +6,13 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr/funcr"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -36,33 +38,46 @@ type Telemetry struct {
 	shutdowns []func(context.Context) error
 }
 
-// Start exports as the OTEL_* variables say. Where they name no destination for
-// spans, none is built. Call Flush before the program ends.
+// Start exports as the OTEL_* variables say. Where they name no destination for spans, none
+// is built. A malformed variable draws a warning. Call Flush before the program ends.
 func Start(ctx context.Context, service string, log *slog.Logger) (*Telemetry, error) {
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("cannot export telemetry", "error", err) }))
-	self, err := resource.New(ctx, resource.WithAttributes(semconv.ServiceName(service)), resource.WithTelemetrySDK(), resource.WithFromEnv())
+	logSDK(log)
+	// Later options win, so the variables may replace the name and the random service.instance.id.
+	self, err := resource.New(ctx, resource.WithService(), resource.WithAttributes(semconv.ServiceName(service)), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
-		return nil, err
+		log.Warn("ignoring a part of OTEL_RESOURCE_ATTRIBUTES", "error", err)
 	}
-	t := &Telemetry{}
-	return t, errors.Join(t.startTraces(ctx, self), t.startMetrics(ctx, self))
+	t := &Telemetry{Traces: noop.NewTracerProvider()}
+	t.startTraces(ctx, self, log)
+	return t, t.startMetrics(ctx, self, log)
 }
 
-func (t *Telemetry) startTraces(ctx context.Context, self *resource.Resource) error {
+// logSDK sends the SDK's complaints to the log. Left alone, it would write to standard error itself.
+func logSDK(log *slog.Logger) {
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = failed.Err // without the URL's path and query
+		}
+		log.Warn("cannot export telemetry", "error", err)
+	}))
+	withoutValues := funcr.Options{RenderArgsHook: func([]any) []any { return nil }} // a variable may hold a secret
+	otel.SetLogger(funcr.New(func(_, text string) { log.Warn("check the OTEL_* variables", "error", text) }, withoutValues))
+}
+
+func (t *Telemetry) startTraces(ctx context.Context, self *resource.Resource, log *slog.Logger) {
 	if !exports("TRACES") {
-		t.Traces = noop.NewTracerProvider()
-		return nil
+		return
 	}
 	exporter, err := autoexport.NewSpanExporter(ctx)
 	if err != nil {
-		return err
+		log.Warn("not exporting traces; check the OTEL_* variables", "error", err)
+		return
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(self))
 	t.Traces, t.shutdowns = provider, append(t.shutdowns, provider.Shutdown)
-	return nil
 }
 
-func (t *Telemetry) startMetrics(ctx context.Context, self *resource.Resource) error {
+func (t *Telemetry) startMetrics(ctx context.Context, self *resource.Resource, log *slog.Logger) error {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	scraped, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
@@ -74,9 +89,10 @@ func (t *Telemetry) startMetrics(ctx context.Context, self *resource.Resource) e
 	if exports("METRICS") {
 		pushed, err := autoexport.NewMetricReader(ctx)
 		if err != nil {
-			return err
+			log.Warn("not exporting metrics; check the OTEL_* variables", "error", err)
+		} else {
+			options = append(options, sdkmetric.WithReader(pushed))
 		}
-		options = append(options, sdkmetric.WithReader(pushed))
 	}
 	provider := sdkmetric.NewMeterProvider(options...)
 	t.Meter, t.shutdowns = provider.Meter("github.com/hopgate/hopgate"), append(t.shutdowns, provider.Shutdown)
