@@ -29,7 +29,7 @@ const maxTraceState = 512
 // StartPublish continues the trace in the caller's headers, and passes it on in the message.
 func StartPublish(ctx context.Context, tracer trace.Tracer, caller http.Header, out *wire.Message) trace.Span {
 	ctx = w3c.Extract(ctx, propagation.HeaderCarrier(caller))
-	ctx, span := tracer.Start(ctx, "publish "+out.Exchange+"/"+out.RoutingKey, producerKind)
+	ctx, span := tracer.Start(ctx, publishName(out), producerKind)
 	if span.IsRecording() {
 		describe(span, out, semconv.MessagingOperationTypeSend, semconv.MessagingOperationName("publish"))
 	}
@@ -38,6 +38,15 @@ func StartPublish(ctx context.Context, tracer trace.Tracer, caller http.Header, 
 		delete(out.Headers, wire.HeaderTraceState)
 	}
 	return span
+}
+
+// publishName holds only what the routes file fixes. A routing key may hold an event's
+// fields, except on the default exchange, where it names a queue.
+func publishName(out *wire.Message) string {
+	if out.Exchange == "" {
+		return "publish /" + out.RoutingKey
+	}
+	return "publish " + out.Exchange + "/" + out.Type
 }
 
 // StartReceive continues the publisher's trace. A message that came without one
@@ -58,10 +67,12 @@ func StartReceive(ctx context.Context, tracer trace.Tracer, sub *model.Subscript
 
 func describe(span trace.Span, m *wire.Message, more ...attribute.KeyValue) {
 	exchange, routingKey := m.Origin()
+	if routingKey == m.Type { // any other key may hold a part of the payload
+		more = append(more, semconv.MessagingRabbitMQDestinationRoutingKey(routingKey))
+	}
 	span.SetAttributes(append(more,
 		semconv.MessagingSystemRabbitMQ,
 		semconv.MessagingDestinationName(exchange),
-		semconv.MessagingRabbitMQDestinationRoutingKey(routingKey),
 		semconv.MessagingMessageID(m.ID),
 		semconv.MessagingMessageBodySize(len(m.Body)),
 	)...)
