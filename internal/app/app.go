@@ -105,8 +105,11 @@ func (a *App) openStore(settings *model.Dedup) (store dedup.Store, err error) {
 	case settings.Store.File != "":
 		store, err = dedup.OpenFile(settings.Store.File, settings.Window)
 	default:
-		url := settings.Store.Reveal()
-		store, err = dedup.OpenRedis(url.String(), settings.Window)
+		var tlsConfig func() *tls.Config
+		if settings.TLS != nil { // a reload may bring another certificate
+			tlsConfig = func() *tls.Config { return a.routes.Load().Dedup.TLS }
+		}
+		store, err = dedup.OpenRedis(settings.Store.Reveal(), tlsConfig, settings.Window)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("dedup.store: %w", err)

@@ -109,7 +109,7 @@ func newStandIn(target reflect.Value, tag reflect.StructTag) string {
 	case model.Recipient:
 		return "unset"
 	case model.StoreURL:
-		return "redis://unset.invalid"
+		return "rediss://unset.invalid"
 	case model.Expression:
 		return "true"
 	case model.OrderKey:

@@ -3,11 +3,11 @@ package config
 import (
 	"cmp"
 	"maps"
-
-	"github.com/redis/go-redis/v9"
+	"strings"
 
 	"github.com/hopgate/hopgate/internal/config/decode"
 	"github.com/hopgate/hopgate/internal/model"
+	store "github.com/hopgate/hopgate/internal/store/dedup"
 )
 
 // checkAccess refuses a file that would let anyone on the network publish without a
@@ -57,15 +57,19 @@ func (l *loader) resolveBroker(broker *model.Broker) {
 }
 
 func (l *loader) resolveDedup(dedup *model.Dedup) {
+	dedup.TLS = l.clientTLS(&dedup.TLSFiles, nil)
+	if dedup.TLS != nil && dedup.Store != nil && !strings.HasPrefix(dedup.Store.Scheme(), "rediss") {
+		l.Errorf(l.At(dedup, "store"), "dedup.tls is set, but this store would not use TLS; use rediss://, rediss+cluster:// or rediss+sentinel://")
+	}
 	switch {
-	case dedup.Store == nil && (l.Has(dedup, "window") || l.Has(dedup, "on_failure")):
+	case dedup.Store == nil && (l.Has(dedup, "window") || l.Has(dedup, "on_failure") || dedup.TLS != nil):
 		l.Errorf(l.At(dedup), `dedup needs "store"`)
 	case dedup.Store != nil && dedup.Store.File != "":
 		dedup.Store.File = l.path(dedup.Store.File)
 	case dedup.Store != nil:
-		url, at := dedup.Store.Reveal(), l.At(dedup, "store")
-		if _, err := redis.ParseURL(url.String()); err != nil { // err is not shown, since it may quote the password
-			l.Errorf(at, "%s %v", at.Name(), model.ErrStoreURL)
+		if err := store.CheckRedisURL(dedup.Store.Reveal()); err != nil {
+			at := l.At(dedup, "store")
+			l.Errorf(at, "%s %v", at.Name(), err)
 		}
 	}
 }

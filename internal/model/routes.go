@@ -120,15 +120,19 @@ type Broker struct {
 
 // Dedup says where publishes and deliveries are remembered.
 type Dedup struct {
-	// A local file, such as file:dedup.db, or a Redis server, as redis://... or rediss://...
-	// for TLS.
+	// A local file, such as file:dedup.db, or Redis, as redis://..., redis+cluster://... or
+	// redis+sentinel://... For TLS, write rediss in place of redis.
 	Store *StoreURL `yaml:"store"` // nil for none
+	// The authority to trust and the client certificate for a "store" that starts with rediss.
+	TLSFiles ClientTLS `yaml:"tls"`
 	// How long the store remembers a publish or a delivery.
 	Window time.Duration `yaml:"window" default:"24h" min:"1s"`
 	// What follows when a delivered message cannot be marked in the store. With "dead_letter",
 	// the gateway tries for 30 s and then dead-letters it. With "ack", it counts and logs the
 	// failure, and goes on.
 	OnFailure MarkFailure `yaml:"on_failure" default:"dead_letter"`
+
+	TLS *tls.Config // nil for the system's defaults
 }
 
 // Outbox is the file for messages that the broker cannot take.

@@ -153,7 +153,7 @@ func (u *BrokerURL) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// StoreURL names a dedup store: a file, or else a Redis server.
+// StoreURL names a dedup store: a file, or else Redis.
 type StoreURL struct {
 	secretURL
 	File string
@@ -167,13 +167,10 @@ func (u *StoreURL) UnmarshalText(text []byte) error {
 	if u.File != "" {
 		return nil
 	}
-	parsed, ok := parseURL(text, "redis", "rediss")
+	parsed, ok := parseURL(text, "redis", "rediss", "redis+cluster", "rediss+cluster", "redis+sentinel", "rediss+sentinel")
 	if !ok || misplacedPassword.Match(text) {
-		return ErrStoreURL
+		return errors.New("must be file:dedup.db, redis://:password@host:6379/0, redis+cluster://... or redis+sentinel://..., with rediss for TLS and special characters percent-encoded")
 	}
 	u.value = parsed
 	return nil
 }
-
-// ErrStoreURL says what a [StoreURL] must look like.
-var ErrStoreURL = errors.New("must be file:dedup.db, redis://:password@host:6379/0 or rediss://..., with special characters percent-encoded")

@@ -6,6 +6,7 @@ import "strconv"
 type Redis struct {
 	Port int
 	*Daemon
+	args []string // in place of the usual ones
 }
 
 // NewRedis starts the server that scripts/redis finds or installs. Kill ends it.
@@ -23,7 +24,10 @@ func (r *Redis) Start() error {
 	if err != nil {
 		return err
 	}
-	if r.Daemon, err = StartDaemon(nil, nil, server, "--bind", "127.0.0.1", "--port", strconv.Itoa(r.Port), "--save", ""); err != nil {
+	if r.args == nil {
+		r.args = []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(r.Port), "--save", ""}
+	}
+	if r.Daemon, err = StartDaemon(nil, nil, append([]string{server}, r.args...)...); err != nil {
 		return err
 	}
 	return r.Await(Reachable(r.Port))

@@ -2,7 +2,9 @@ package dedup
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"net/url"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -10,23 +12,23 @@ import (
 )
 
 // redisTimeout bounds each call, in case Redis does not answer.
-const redisTimeout = time.Second
+var redisTimeout = time.Second
 
 type redisStore struct {
-	client *redis.Client
+	client redis.UniversalClient
 	window time.Duration
 }
 
 func init() { logging.Disable() } // failures are returned, and logged once by the caller
 
-// OpenRedis returns a store that replicas can share. It connects on demand.
-func OpenRedis(url string, window time.Duration) (Store, error) {
-	options, err := redis.ParseURL(url)
+// OpenRedis returns a store that replicas can share, on one server, a cluster, or the master
+// that sentinels name. It connects on demand. tlsConfig, unless nil, is asked for each connection.
+func OpenRedis(address url.URL, tlsConfig func() *tls.Config, window time.Duration) (Store, error) {
+	newClient, err := parseRedisURL(address, tlsConfig)
 	if err != nil {
-		return nil, errors.New("it is not a Redis URL") // the parser's error would quote the URL, with its password
+		return nil, err
 	}
-	options.ContextTimeoutEnabled, options.DialerRetries, options.MaxRetries = true, 1, 1
-	return &redisStore{redis.NewClient(options), window}, nil
+	return &redisStore{newClient(), window}, nil
 }
 
 // claimScript does what SET with both NX and GET does, which Redis allows only from version 7.
@@ -39,7 +41,7 @@ func (s *redisStore) Get(ctx context.Context, key string) (string, error) {
 	if errors.Is(err, redis.Nil) {
 		return "", nil
 	}
-	return value, err
+	return value, s.explain(err)
 }
 
 func (s *redisStore) Claim(ctx context.Context, entries ...Entry) ([]string, error) {
@@ -54,7 +56,7 @@ func (s *redisStore) Claim(ctx context.Context, entries ...Entry) ([]string, err
 	for i, claimed := range claims {
 		previous[i], _ = claimed.Val().(string)
 	}
-	return previous, err
+	return previous, s.explain(err)
 }
 
 func (s *redisStore) Put(ctx context.Context, entries ...Entry) error {
@@ -65,6 +67,20 @@ func (s *redisStore) Put(ctx context.Context, entries ...Entry) error {
 		pipeline.Set(ctx, entry.Key, entry.Value, s.window)
 	}
 	_, err := pipeline.Exec(ctx)
+	return s.explain(err)
+}
+
+// explain adds the remedy if the URL's scheme does not fit the server.
+func (s *redisStore) explain(err error) error {
+	_, clustered := s.client.(*redis.ClusterClient)
+	switch {
+	case clustered || err == nil:
+		return err
+	case redis.HasErrorPrefix(err, "MOVED ") || redis.HasErrorPrefix(err, "SELECT is not allowed in cluster mode"):
+		return errors.New("the server is a node of a Redis Cluster; start dedup.store with redis+cluster:// or rediss+cluster://, name no database, and restart")
+	case redis.HasErrorPrefix(err, "unknown command"): // its text would quote the entry
+		return errors.New("the server lacks GET, SET or EVAL; if it is a sentinel, start dedup.store with redis+sentinel:// or rediss+sentinel://, and restart")
+	}
 	return err
 }
 

@@ -62,10 +62,7 @@ func TestRedisStore(t *testing.T) {
 	defer redis.Kill()
 	for name, b := range behaviours {
 		t.Run(name, func(t *testing.T) {
-			store, err := OpenRedis(redis.URL(), b.window)
-			assert.NoError(t, err)
-			defer store.Close()
-			b.test(t, store)
+			b.test(t, openRedis(t, redis.URL(), nil, b.window))
 		})
 	}
 }
