@@ -63,7 +63,7 @@ func (l *loader) resolveQueue(routes *model.Routes, sub *model.Subscription) {
 	}
 	sub.Topology.Queue, sub.Topology.Type = string(queue.Name), queue.Type
 	sub.Topology.Broadcast, sub.Topology.SingleActive = queue.Pattern == model.Broadcast, queue.SingleActive
-	sub.Topology.Bindings = l.bindings(sub)
+	sub.Topology.Bindings, sub.Topology.Unmerged = l.bindings(sub), unmergedBindings(sub)
 	if sub.Policy.UsesTiers() {
 		sub.Topology.Tiers = sub.Policy.Tiers
 	}

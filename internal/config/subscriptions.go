@@ -38,6 +38,7 @@ func (l *loader) resolveSubscriptions(routes *model.Routes) {
 		l.resolveResponse(routes, sub)
 		l.checkOrderKey(sub)
 		l.checkBindings(sub, byExchange)
+		l.checkWildcards(sub)
 	}
 	l.deriveRouting(routes)
 	l.checkQueueNames(routes)

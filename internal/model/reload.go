@@ -105,9 +105,11 @@ func (r *Routes) PlanToTrimNow(next *Routes) topology.Plan {
 			if !stillListed || sameAddress(old, updated) {
 				continue
 			}
-			trimmed.Bindings = slices.DeleteFunc(slices.Clone(trimmed.Bindings), func(b topology.Binding) bool {
+			inUse := func(b topology.Binding) bool {
 				return b.Exchange == string(old.Exchange) && old.ExchangeType.RoutesAny(b.Key, old.RoutingKey.Keys())
-			})
+			}
+			trimmed.Bindings = slices.DeleteFunc(slices.Clone(trimmed.Bindings), inUse)
+			trimmed.Unmerged = slices.DeleteFunc(slices.Clone(trimmed.Unmerged), inUse)
 		}
 		plan.Subscriptions = append(plan.Subscriptions, trimmed)
 	}

@@ -41,7 +41,9 @@ func (p Plan) Leftovers(old Plan) []Leftover {
 	for _, oldSub := range old.Subscriptions {
 		newSub, kept := current[oldSub.key()]
 		_, broadcastChanged := current[queueKey{oldSub.Queue, !oldSub.Broadcast}]
-		oldSub.Bindings = slices.DeleteFunc(slices.Clone(oldSub.Bindings), func(b Binding) bool { return slices.Contains(newSub.Bindings, b) })
+		oldSub.Bindings = slices.DeleteFunc(slices.Concat(oldSub.Bindings, oldSub.Unmerged), func(b Binding) bool {
+			return slices.Contains(newSub.Bindings, b) || slices.Contains(newSub.Unmerged, b)
+		})
 		if !kept || len(oldSub.Bindings) > 0 || len(newSub.Tiers) < len(oldSub.Tiers) {
 			leftovers = append(leftovers, Leftover{oldSub, !kept, len(newSub.Tiers), kept || broadcastChanged})
 		}

@@ -59,6 +59,9 @@ type Subscription struct {
 	SingleActive bool
 	// Broadcast gives each replica a main queue of its own, whose name starts with Queue.
 	Broadcast bool
+	// Unmerged holds the spellings of Bindings that earlier releases bound, such as a.#.# for
+	// a.#. They are never bound, but may still be on the broker, and are unbound with the rest.
+	Unmerged []Binding
 }
 
 // Queue is one of a [Subscription]'s queues.

@@ -67,8 +67,20 @@ func (t Template) String() string {
 // Refs lists the placeholders.
 func (t Template) Refs() []Ref { return t.refs }
 
-// Binding is the topic binding that takes every key of the template.
-func (t Template) Binding() string { return t.fill("#") }
+// Binding is the topic binding that takes every key of the template. Neighbouring
+// placeholders share one "#", since RabbitMQ limits how many a binding may have.
+func (t Template) Binding() string {
+	binding := t.literals[0]
+	for i, literal := range t.literals[1:] {
+		if last := i == len(t.refs)-1; last || literal != "." {
+			binding += "#" + literal
+		}
+	}
+	return binding
+}
+
+// UnmergedBinding is [Template.Binding] with a "#" for each placeholder.
+func (t Template) UnmergedBinding() string { return t.fill("#") }
 
 // Keys is the set of keys that the template can give. A value may hold dots,
 // so a placeholder stands for one word or more.
