@@ -218,10 +218,10 @@ paths:
       security: [{adminToken: []}, {}]
       responses:
         "200":
-          description: Exchanges, queues and bindings.
+          description: Exchanges, queues, bindings, and the policies that shield the queues.
           content:
             application/json:
-              schema: {type: object, required: [exchanges, queues, bindings]}
+              schema: {type: object, required: [exchanges, queues, bindings, policies]}
         default: {$ref: "#/components/responses/AdminProblem"}
   /api/messages/{message}/explain:
     post:

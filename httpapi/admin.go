@@ -70,7 +70,7 @@ func (a *admin) status(w http.ResponseWriter, r *http.Request) error {
 
 func (a *admin) topology(w http.ResponseWriter, _ *http.Request) error {
 	routes := a.Routes()
-	return respond(w, http.StatusOK, routes.Plan().Definitions(routes.Broker.Vhost()))
+	return respond(w, http.StatusOK, routes.Plan().Definitions(routes.Broker.Vhost(), string(routes.Service)))
 }
 
 func (a *admin) explain(w http.ResponseWriter, r *http.Request, memory *share) (err error) {

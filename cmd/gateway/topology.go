@@ -20,7 +20,7 @@ func topologyCommand() *cobra.Command {
 		Example: "  gateway topology export > definitions.json",
 	}, exportCommand(), pruneCommand(),
 		applyCommand("apply", model.Declare, "Create what is missing", "The topology is in place."),
-		applyCommand("verify", model.Verify, "Check that exchanges and queues exist as needed; exit with 1 if not", "Every exchange and queue exists. AMQP cannot check bindings."))
+		applyCommand("verify", model.Verify, "Check that exchanges and queues exist as needed; exit with 1 if not", "Every exchange and queue exists. AMQP cannot see bindings or policies; \"gateway topology export --policies\" prints policies that shield the queues."))
 }
 
 func exportCommand() *cobra.Command {
@@ -31,6 +31,7 @@ func exportCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	file, vhost := addRoutesFlags(cmd), cmd.Flags().String("vhost", "", "the virtual `host`, in place of the one in broker.url")
+	onlyPolicies := cmd.Flags().Bool("policies", false, "print only the policies that shield the queues from other policies")
 	addJSONFlag(cmd) // accepted for consistency; the output is always JSON
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		routes, err := config.Load(file.path, file.standInOptions())
@@ -39,7 +40,11 @@ func exportCommand() *cobra.Command {
 		}
 		encoder := json.NewEncoder(cmd.OutOrStdout())
 		encoder.SetIndent("", "  ")
-		return encoder.Encode(routes.Plan().Definitions(cmp.Or(*vhost, routes.Broker.Vhost())))
+		definitions := routes.Plan().Definitions(cmp.Or(*vhost, routes.Broker.Vhost()), string(routes.Service))
+		if *onlyPolicies {
+			return encoder.Encode(map[string]any{"policies": definitions.Policies})
+		}
+		return encoder.Encode(definitions)
 	}
 	return cmd
 }

@@ -5,13 +5,14 @@ type Definitions struct {
 	Exchanges []definition `json:"exchanges"`
 	Queues    []definition `json:"queues"`
 	Bindings  []definition `json:"bindings"`
+	Policies  []definition `json:"policies"`
 }
 
 type definition = map[string]any
 
 // Definitions exports the plan. It leaves out broadcast queues, which belong to a connection.
-func (p Plan) Definitions(vhost string) Definitions {
-	d := Definitions{[]definition{}, []definition{}, []definition{}}
+func (p Plan) Definitions(vhost, service string) Definitions {
+	d := Definitions{[]definition{}, []definition{}, []definition{}, p.shields(vhost, service)}
 	exchange := func(e Exchange) {
 		d.Exchanges = append(d.Exchanges, definition{
 			"vhost": vhost, "name": e.Name, "type": e.Type, "durable": true, "auto_delete": false, "internal": false, "arguments": definition{},

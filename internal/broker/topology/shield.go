@@ -1,0 +1,30 @@
+package topology
+
+import "regexp"
+
+// shieldPriority is far above what people give their own policies.
+const shieldPriority = 1_000_000
+
+// shields exports a RabbitMQ policy for each subscription. Only the policy of the highest
+// priority applies to a queue, so a shield keeps off those that would drop its messages.
+//
+// Each is named after its queue, so routes files can share a virtual host. One policy for a
+// whole file would also outgrow the 1,024 bytes to which newer brokers limit a pattern.
+func (p Plan) shields(vhost, service string) []definition {
+	shields := []definition{}
+	for _, sub := range p.Subscriptions {
+		kind, main := "shield", ""
+		if sub.Broadcast {
+			kind, main = "shield-broadcast", `\.[0-9a-f]{8}`
+		}
+		shields = append(shields, definition{
+			"vhost": vhost, "name": "hopgate." + service + "." + kind + "." + sub.Queue, "apply-to": "queues", "priority": shieldPriority,
+			// It covers every tier, so that an edit to the delays needs no new policy.
+			"pattern": "^" + regexp.QuoteMeta(sub.Queue) + "(" + main + `|\.dlq|\.retry\.[0-9]+(\.[0-9]+)?)$`,
+			// A policy needs a key, and passes over a queue whose type lacks any of its keys. Both
+			// types have this one, which also makes an operator policy's max-length refuse and not drop.
+			"definition": definition{"overflow": "reject-publish"},
+		})
+	}
+	return shields
+}
