@@ -32,6 +32,11 @@ func Listen(address model.Address, tlsConfig *tls.Config) (net.Listener, string,
 
 // Serve answers requests until ctx ends, then waits up to drain for those under way.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler, drain time.Duration, log *slog.Logger) error {
+	return serve(ctx, listener, handler, adminConnections, drain, log)
+}
+
+// serve is [Serve] with a limit of its own on the connections.
+func serve(ctx context.Context, listener net.Listener, handler http.Handler, limit func() int, drain time.Duration, log *slog.Logger) error {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -40,6 +45,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, dra
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
+	limitConnections(ctx, server, limit, log)
 	stopped := make(chan error, 1)
 	go func() { stopped <- server.Serve(listener) }()
 	select {
