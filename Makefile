@@ -33,7 +33,9 @@ bench: build ## Measure both directions beside a bare AMQP client, and beside BE
 
 chaos: RABBITMQ ?= 4.2
 chaos: build ## Run two gateways through failures, and account for every message
-	$(with_rabbitmq) go run ./test/chaos -gateway bin/gateway $(CHAOS)
+	@scripts/redis >/dev/null
+	go build -o bin/chaos ./test/chaos
+	$(with_rabbitmq) exec bin/chaos -gateway bin/gateway $(CHAOS)
 
 fuzz: FUZZTIME ?= 30s
 fuzz: ## Run each fuzz target

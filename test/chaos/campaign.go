@@ -6,37 +6,34 @@ import (
 	"log"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
-// maxRecovery is how soon after a round's end every gateway must serve again.
-const maxRecovery = 10 * time.Second
+const (
+	// maxRecovery is how soon after a round's end every gateway must serve again.
+	maxRecovery = 10 * time.Second
+	// missedHeartbeats is how long a gateway takes to notice a silent connection, by default.
+	missedHeartbeats = 15 * time.Second
+)
 
 type campaign struct {
 	*world
-	schedule
-	began      time.Time
-	injected   int
-	recoveries []time.Duration
-	failovers  []time.Duration
-	holdings   string // the outcome of a soak
+	schedule         *schedule
+	random           *rand.Rand
+	began            time.Time
+	injected, rounds int
+
+	localRounds int
+	spared      disturbance // of the bystander, in those rounds
+	holdings    string      // the outcome of a soak
 }
 
 func newCampaign(w *world) *campaign {
-	kinds := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool {
-		return !w.only.MatchString(f.name) || w.soak > 0 && f.target == aGateway
-	})
-	return &campaign{world: w, schedule: schedule{random: rand.New(rand.NewPCG(w.seed, 0)), kinds: kinds}, began: time.Now()}
+	return &campaign{world: w, schedule: newSchedule(w.plan), random: rand.New(rand.NewPCG(w.seed, 1)), began: time.Now()}
 }
 
 func (c *campaign) run() error {
-	if len(c.kinds) == 0 {
-		return errors.New("no fault has such a name")
-	}
-	if _, err := c.awaitService(); err != nil {
+	if err := await(patience, c.everyReplica((*replica).healthy)); err != nil {
 		return err
 	}
 	if c.soak > 0 {
@@ -44,7 +41,7 @@ func (c *campaign) run() error {
 	}
 	return c.fight(func() bool {
 		_, accepted := c.ledger.size()
-		return c.injected >= c.faults && accepted >= c.messages
+		return c.injected >= c.faults && c.partitionsEnded >= c.partitions && accepted >= c.messages
 	})
 }
 
@@ -52,90 +49,110 @@ func (c *campaign) run() error {
 func (c *campaign) fight(enough func() bool) (err error) {
 	c.receiver.set(flaky)
 	stop := c.startLoad()
+	c.watch.setLoad(true)
 	for err == nil && !enough() {
-		err = c.round(c.next())
+		if time.Since(c.began) > c.lastRound() {
+			err = errors.New("the time limit leaves no room for the remaining rounds")
+		} else if err = c.play(c.schedule.next()); err != nil {
+			err = fmt.Errorf("%s: %w", c.round, err)
+			log.Print(err)
+		}
 	}
+	c.watch.setLoad(false)
 	stop()
 	return errors.Join(err, c.drain())
 }
 
-func (c *campaign) round(mixed []fault) error {
-	time.Sleep(time.Second) // so that the faults find messages in flight
-	var names []string
-	for _, f := range mixed {
-		names = append(names, f.name)
+func (c *campaign) play(r round) error {
+	c.round = r.String()
+	if err := c.awaitSteady(); err != nil {
+		return err
 	}
-	name := strings.Join(names, " + ")
-	if err := c.harm(mixed); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	recovery, err := c.awaitService()
-	c.recoveries = append(c.recoveries, recovery)
-	_, accepted := c.ledger.size()
-	log.Printf("%4d faults %8d accepted  serving after %4.1f s  %s", c.injected, accepted, recovery.Seconds(), name)
+	start := c.markNewMessages()
+	c.watch.open(start)
+	err := c.harm(r)
 	if err != nil {
 		return err
 	}
-	return await(2*time.Minute, func() error { return c.visit(c.checkConsumers) })
+	ended := mark{at: time.Now()}
+	recovery, err := c.awaitService(patience)
+	if slices.ContainsFunc(r, func(f fault) bool { return f.is(silent) }) {
+		c.limit("serving after a round with silent connections", recovery, missedHeartbeats+maxRecovery)
+	} else {
+		c.limit("serving after a round's end", recovery, maxRecovery)
+	}
+	if err == nil {
+		err = c.awaitWhole(ended)
+	}
+	borne, _ := c.watch.read()
+	c.rounds++
+	_, accepted := c.ledger.size()
+	log.Printf("%4d faults %8d accepted  round %4.1f s  serving after %4.1f s  bystander %4.1f s %3d duplicates  %s",
+		c.injected, accepted, time.Since(start.at).Seconds(), recovery.Seconds(), borne.gap.Seconds(), borne.duplicates, r)
+	if r.sparesBystander() {
+		c.judgeBystander(borne)
+	}
+	return err
+}
+
+func (c *campaign) judgeBystander(borne disturbance) {
+	c.localRounds++
+	c.spared.add(borne)
+	if borne.gap >= maxGap || borne.duplicates > 0 {
+		c.breach(fmt.Errorf("the bystander had %s", borne))
+	}
 }
 
 // harm ends its faults even after an error, or the audit would take what they hold up for lost.
-func (c *campaign) harm(mixed []fault) (err error) {
-	for _, f := range mixed {
+func (c *campaign) harm(r round) (err error) {
+	for _, f := range r {
+		began := time.Now()
 		end, failure := f.inject(c.world, c.random)
+		logIfLong("injecting "+f.name, began)
+		if end != nil {
+			defer func() {
+				defer logIfLong("ending "+f.name, time.Now())
+				err = errors.Join(err, end())
+			}()
+		}
 		if failure != nil {
 			return failure
 		}
 		c.injected++
-		defer func() { err = errors.Join(err, end()) }()
 	}
-	lasted := time.After(time.Duration(1000+c.random.IntN(4000)) * time.Millisecond)
-	if c.nodes > 1 && isFailover(mixed) {
-		took, err := c.awaitService()
+	lasted := time.After(time.Duration(1000+c.random.IntN(2000)) * time.Millisecond)
+	if r[0].is(alone) { // it has lasted until the gateways served
+		return nil
+	}
+	if c.nodes > 1 && isFailover(r) {
+		took, err := c.awaitService(patience)
 		if err != nil {
 			return err
 		}
-		c.failovers = append(c.failovers, took)
-		log.Printf("serving without the node after %.1f s", took.Seconds())
+		c.record("serving with a node still down", took)
 	}
 	<-lasted
 	return nil
 }
 
+func logIfLong(what string, began time.Time) {
+	if took := time.Since(began); took > 20*time.Second {
+		log.Printf("%s took %.0f s", what, took.Seconds())
+	}
+}
+
 // isFailover reports whether a node is down, and nothing else keeps a gateway from serving.
 // A frozen node does not count: RabbitMQ itself may wait over a minute for that.
-func isFailover(round []fault) bool {
-	has := func(t target) bool { return slices.ContainsFunc(round, func(f fault) bool { return f.target == t }) }
-	return has(aNode) && round[len(round)-1].name != "leader-sigstop" && !has(aGateway) && !has(theResources)
-}
-
-func (c *campaign) awaitService() (took time.Duration, err error) {
-	var all errgroup.Group
-	began := time.Now()
-	for _, r := range c.replicas {
-		all.Go(func() error { return await(2*time.Minute, r.serving) })
-	}
-	err = all.Wait()
-	return time.Since(began), err
-}
-
-func (c *campaign) slowRecovery() error {
-	if slowest := slices.Max(append(c.recoveries, 0)); slowest > maxRecovery {
-		return fmt.Errorf("a gateway took %.1f s to serve again", slowest.Seconds())
-	}
-	return nil
+func isFailover(r round) bool {
+	hindered := hasTarget(r, theTopology, theResources, theStore, aGateway) || slices.ContainsFunc(r, func(f fault) bool { return f.is(silent) })
+	return hasTarget(r, aNode) && r[len(r)-1].name != "leader-sigstop" && !hindered
 }
 
 func (c *campaign) String() string {
-	text := fmt.Sprintf("%d faults in %d rounds, over %s\n", c.injected, len(c.recoveries), time.Since(c.began).Round(time.Second))
-	return text + spread("after a round's end", c.recoveries) + spread("with a node still down", c.failovers) + c.holdings
-}
-
-func spread(when string, times []time.Duration) string {
-	if len(times) == 0 {
-		return ""
-	}
-	sorted := slices.Sorted(slices.Values(times))
-	return fmt.Sprintf("%s (%d times), both gateways served after %.1f s at the median, and %.1f s at most\n",
-		when, len(sorted), sorted[len(sorted)/2].Seconds(), sorted[len(sorted)-1].Seconds())
+	_, overall := c.watch.read()
+	return fmt.Sprintf(`%d faults, %d of them partitions, in %d rounds, over %s
+%sthe bystander, over the whole run: %s
+the bystander, in the %d rounds whose faults concern only others: %s
+%s`, c.injected, c.partitionsEnded, c.rounds, time.Since(c.began).Round(time.Second),
+		c.summary(), overall, c.localRounds, c.spared, c.holdings)
 }

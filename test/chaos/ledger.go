@@ -45,13 +45,13 @@ func bodyOf(n, key int) string {
 	return fmt.Sprintf(`{"n":%d,"key":%d,"note":%q}`, n, key, strings.Repeat("x", n%400))
 }
 
-// numberOf returns -1 for a body that is not as it was sent.
-func numberOf(body []byte) int {
+// readBody returns the number -1 for a body that is not as it was sent.
+func readBody(body []byte) (n, key int) {
 	var sent struct{ N, Key int }
 	if json.Unmarshal(body, &sent) != nil || string(body) != bodyOf(sent.N, sent.Key) {
-		return -1
+		return -1, 0
 	}
-	return sent.N
+	return sent.N, sent.Key
 }
 
 // open makes entries for so many messages, and returns the first one's number.
@@ -99,14 +99,14 @@ func (l *ledger) stray(what string) {
 	l.strays = append(l.strays, what)
 }
 
-// outstanding fails while an accepted message among the first so many is unsettled anywhere.
-func (l *ledger) outstanding(sent int) error {
+// outstanding fails while an accepted message with a number in this range is unsettled anywhere.
+func (l *ledger) outstanding(from, to int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for n, e := range l.entries[:sent] {
+	for n, e := range l.entries[from:to] {
 		for i, name := range subscribers[e.kind] {
 			if e.answer == accepted && !e.fates[i].settled() {
-				return fmt.Errorf("message %d is not settled in %s", n, name)
+				return fmt.Errorf("message %d is not settled in %s", from+n, name)
 			}
 		}
 	}

@@ -35,12 +35,29 @@ func (w *world) startLoad() (stop func()) {
 		for key := range p.count {
 			running.Go(func() {
 				for pace.WaitN(ctx, p.batch) == nil {
-					w.post(p.kind, key, p.batch)
+					w.post(w.replicas[rand.IntN(len(w.replicas))], p.kind, key, p.batch)
 				}
 			})
 		}
 	}
+	running.Go(func() { w.pulse(ctx, &running) })
 	return func() { cancel(); running.Wait() }
+}
+
+// pulse waits for no answer, so it goes on while the publishers are stuck. It gives each
+// replica ten of the bystander's messages a second, and two of every other kind.
+func (w *world) pulse(ctx context.Context, running *sync.WaitGroup) {
+	pace := rate.NewLimiter(10, 1)
+	for beat := 0; pace.Wait(ctx) == nil; beat++ {
+		for i, r := range w.replicas {
+			key := 1000 + beat*len(w.replicas) + i // steps that are sent at once must not share one
+			for _, kind := range kinds {
+				if kind == "tick" || beat%5 == 0 {
+					running.Go(func() { w.post(r, kind, key, 1) })
+				}
+			}
+		}
+	}
 }
 
 // outcome is a response, or one of a batch's results.
@@ -49,17 +66,17 @@ type outcome struct {
 	Results []outcome
 }
 
-// post sends to either replica, whether that is up or not, and never sends again.
-func (w *world) post(kind string, key, count int) {
+// post sends to a replica, whether that is up or not, and never sends again.
+func (w *world) post(r *replica, kind string, key, count int) {
 	first := w.ledger.open(kind, key, count)
-	url, lines := "http://"+w.replicas[rand.IntN(len(w.replicas))].address+"/publish/"+kind, make([]string, count)
+	url, lines := "http://"+r.address+"/publish/"+kind, make([]string, count)
 	for i := range lines {
 		lines[i] = bodyOf(first+i, key)
 	}
 	if count > 1 {
 		url += "/batch"
 	}
-	if rand.IntN(200) == 0 {
+	if key != doomed && rand.IntN(200) == 0 {
 		lines[count-1] += "}"
 	}
 	response, err := client.Post(url, "", strings.NewReader(strings.Join(lines, "\n")))
@@ -73,10 +90,13 @@ func (w *world) post(kind string, key, count int) {
 	}
 	whole.Error.Status = response.StatusCode
 	for i := range count {
+		result := whole
 		if whole.Results != nil {
-			w.ledger.answered(first+i, whole.Results[i].answer())
-		} else {
-			w.ledger.answered(first+i, whole.answer())
+			result = whole.Results[i]
+		}
+		w.ledger.answered(first+i, result.answer())
+		if result.answer() == accepted {
+			w.traffic.note(r.name, publish(kind), first+i)
 		}
 	}
 }

@@ -8,66 +8,50 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"regexp"
-	"time"
+	"path/filepath"
 )
 
-// plan is what a run is asked to do. It goes on until it has done all of it.
-type plan struct {
-	gateway          string
-	seed             uint64
-	nodes            int
-	faults, messages int
-	rate             int
-	soak             time.Duration
-	only             *regexp.Regexp
-	sabotage         string
-}
+// dirVariable names the run's folder to the process that the supervisor starts.
+const dirVariable = "HOPGATE_CHAOS_DIR"
 
 func main() {
-	var p plan
-	flag.StringVar(&p.gateway, "gateway", "bin/gateway", "the built `binary`")
-	flag.Uint64Var(&p.seed, "seed", 1, "chooses the faults, their order and their length")
-	flag.IntVar(&p.nodes, "nodes", 3, "in the cluster")
-	flag.IntVar(&p.faults, "faults", 20, "inject at least so many")
-	flag.IntVar(&p.messages, "messages", 10_000, "have at least so many accepted")
-	flag.IntVar(&p.rate, "rate", 800, "messages a second")
-	flag.DurationVar(&p.soak, "soak", 0, "keep the same gateways for so long, and compare what they hold before and after")
-	flag.StringVar(&p.sabotage, "sabotage", "", "build a gateway with this `flaw`, ack or answer, and exit with 0 only if a loss is found")
-	only := flag.String("only", "", "inject the faults whose name matches this `pattern`")
-	flag.Parse()
-	p.only = regexp.MustCompile(*only)
 	log.SetFlags(log.Ltime)
-
-	dir, err := os.MkdirTemp("", "hopgate-chaos-")
-	if err == nil {
-		err = p.run(dir)
+	p, err := parsePlan(flag.CommandLine, os.Args[1:])
+	if err != nil {
+		log.Fatal(err)
+	}
+	if dir := os.Getenv(dirVariable); dir != "" {
+		err = p.run(folder(dir))
+	} else {
+		err = p.supervise()
 	}
 	if err != nil {
-		log.Fatalf("%v\nthe logs are in %s", err, dir)
+		log.Fatal(err)
 	}
-	os.RemoveAll(dir)
 }
 
-func (p plan) run(dir string) (err error) {
+// folder holds a run's logs, which a failed run keeps, and its scratch folder, which none does.
+type folder string
+
+func (f folder) log(name string) string     { return filepath.Join(string(f), name+".log") }
+func (f folder) scratch(name string) string { return filepath.Join(string(f), "scratch", name) }
+
+func (p plan) run(dir folder) error {
 	if p.sabotage != "" {
-		if p.gateway, err = buildFlawed(p.sabotage, dir); err != nil {
-			return err
-		}
+		p.gateway = dir.scratch(flawedBinary)
 	}
 	w := &world{plan: p, dir: dir}
-	defer w.close()
+	c := newCampaign(w)
 	if err := w.open(); err != nil {
 		return err
 	}
-	c := newCampaign(w)
-	err = c.run()
+	err := c.run()
 	found := w.ledger.audit()
-	fmt.Printf("\nRabbitMQ %s, %d nodes, seed %d\n%s%s", w.cluster[0].Version, p.nodes, p.seed, c, found)
+	fmt.Printf("\nRabbitMQ %s, %d nodes, topology %s, seed %d\n%s%s", w.cluster[0].Version, p.nodes, p.topology, p.seed, c, found)
 
 	switch {
 	case p.sabotage == "":
-		return errors.Join(err, found.breach(), c.slowRecovery())
+		return errors.Join(err, found.breach(), errors.Join(w.breaches...))
 	case err != nil:
 		return err
 	case len(found.lost) == 0:

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 )
 
@@ -21,10 +22,15 @@ const (
 	babbling
 )
 
-// receiver is every subscription's webhook. The path names the subscription.
+// doomed is the key of messages that a flaky receiver refuses for good.
+const doomed = -1
+
+// receiver is every subscription's webhook. The path names the replica and the subscription.
 type receiver struct {
-	ledger *ledger
-	mood   atomic.Int32
+	ledger  *ledger
+	traffic *traffic
+	watch   *bystanderWatch
+	mood    atomic.Int32
 }
 
 func (h *receiver) set(m mood) { h.mood.Store(int32(m)) }
@@ -34,14 +40,24 @@ func (h *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler) // returning would answer 200
 	}
-	n, now := numberOf(body), mood(h.mood.Load())
-	status := statusFor(now, n, rand.Float64())
-	h.ledger.update(n, r.URL.Path[1:], func(f *fate, tick int32) {
+	n, key := readBody(body)
+	replica, subscription, _ := strings.Cut(r.URL.Path[1:], "/")
+	now := mood(h.mood.Load())
+	if subscription == bystander {
+		now = calm
+	}
+	status, repeated := statusFor(now, n, key, rand.Float64()), false
+	h.ledger.update(n, subscription, func(f *fate, tick int32) {
+		repeated = f.taken > 0
 		f.calls, f.firstCalled = f.calls+1, cmp.Or(f.firstCalled, tick)
 		if status == http.StatusNoContent {
 			f.taken, f.firstTaken = f.taken+1, cmp.Or(f.firstTaken, tick)
 		}
 	})
+	h.traffic.note(replica, delivery(subscription), n)
+	if subscription == bystander {
+		h.watch.delivered(n, repeated)
+	}
 	switch {
 	case status != 0:
 		w.WriteHeader(status)
@@ -54,13 +70,13 @@ func (h *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // statusFor returns 0 for no proper answer. Some messages always fail, and so become dead letters.
-func statusFor(now mood, n int, chance float64) int {
+func statusFor(now mood, n, key int, chance float64) int {
 	switch {
 	case now == calm:
 		return http.StatusNoContent
 	case now != flaky && chance >= 0.5:
 		return 0
-	case n%499 == 0:
+	case n%499 == 0 || key == doomed:
 		return http.StatusUnprocessableEntity
 	case n%503 == 0 || chance < 0.02:
 		return http.StatusInternalServerError

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -17,24 +18,23 @@ import (
 
 // replica is a gateway that keeps its addresses and its files across restarts.
 type replica struct {
-	binary         string
+	name, binary   string
 	path           string // of its files, without an extension
 	address, admin string
+	log            *logPipe
 	process        *exec.Cmd
 }
 
-func newReplica(binary, path string) *replica {
-	return &replica{binary: binary, path: path, address: testkit.Loopback(testkit.FreePort()), admin: testkit.Loopback(testkit.FreePort())}
+func newReplica(name, binary string, dir folder) (r *replica, err error) {
+	r = &replica{name: name, binary: binary, path: dir.scratch(name)}
+	r.address, r.admin = testkit.Loopback(testkit.FreePort()), testkit.Loopback(testkit.FreePort())
+	r.log, err = newLogPipe(dir.log(name))
+	return r, err
 }
 
 func (r *replica) start() error {
-	output, err := os.OpenFile(r.path+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	defer output.Close()
 	r.process = exec.Command(r.binary, "serve", "-c", r.path+".yaml", "--listen", r.address, "--admin", r.admin)
-	r.process.Env, r.process.Stderr = append(os.Environ(), "OUTBOX="+r.path+".outbox"), output
+	r.process.Env, r.process.Stderr = append(os.Environ(), "OUTBOX="+r.path+".outbox"), r.log.input
 	return r.process.Start()
 }
 
@@ -43,9 +43,9 @@ func (r *replica) kill() {
 	_ = r.process.Wait()
 }
 
-// terminate fails unless the gateway exits with 0, and soon.
+// terminate fails unless the gateway exits with 0, within the 45 s that the shipped deployments allow.
 func (r *replica) terminate() error {
-	defer time.AfterFunc(15*time.Second, func() { _ = r.process.Process.Kill() }).Stop()
+	defer time.AfterFunc(45*time.Second, func() { _ = r.process.Process.Kill() }).Stop()
 	if err := errors.Join(r.process.Process.Signal(syscall.SIGTERM), r.process.Wait()); err != nil {
 		return fmt.Errorf("after SIGTERM: %w", err)
 	}
@@ -55,26 +55,70 @@ func (r *replica) terminate() error {
 // probes gives up soon, since the next one may find a new connection to the broker.
 var probes = &http.Client{Timeout: time.Second}
 
-// serving fails unless the broker confirms a publish, and every subscription has its consumer.
-func (r *replica) serving() error {
-	published, err := probes.Post("http://"+r.address+"/publish/probe", "", strings.NewReader("{}"))
+func (r *replica) ask(method, path, body string, want int) error {
+	request, err := http.NewRequest(method, "http://"+r.address+path, strings.NewReader(body))
 	if err != nil {
 		return err
 	}
-	if published.Body.Close(); published.StatusCode != http.StatusAccepted {
-		return fmt.Errorf("%s answers a publish with %s", r.address, published.Status)
+	response, err := probes.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if text, _ := io.ReadAll(response.Body); response.StatusCode != want {
+		return fmt.Errorf("%s answers %s with %s: %.300s", r.name, path, response.Status, text)
+	}
+	return nil
+}
+
+// ready fails unless the replica says that it takes publishes, and the broker confirms one.
+func (r *replica) ready() error {
+	if err := r.ask(http.MethodGet, "/readyz", "", http.StatusOK); err != nil {
+		return err
+	}
+	return r.ask(http.MethodPost, "/publish/probe", "{}", http.StatusAccepted)
+}
+
+// healthy fails unless the replica is ready, and knows of no trouble with any subscription.
+func (r *replica) healthy() error {
+	if err := r.ready(); err != nil {
+		return err
 	}
 	report, err := r.report()
 	if err != nil {
 		return err
 	}
 	if trouble := report.Broker.Fault + report.Routes.Error; trouble != "" {
-		return fmt.Errorf("%s: %s", r.address, trouble)
+		return fmt.Errorf("%s: %s", r.name, trouble)
 	}
 	for _, sub := range report.Subscriptions {
-		if sub.State == status.NoConsumer {
-			return fmt.Errorf("%s has no consumer for %s", r.address, sub.Name)
+		if sub.State == status.NoConsumer || sub.State == status.Broken {
+			return fmt.Errorf("%s shows %s as %s", r.name, sub.Name, sub.State)
 		}
+	}
+	return r.ask(http.MethodGet, "/readyz?all", "", http.StatusOK)
+}
+
+// showsBroken fails unless the replica's status names the subscription as broken.
+func (r *replica) showsBroken(name string) error {
+	report, err := r.report()
+	for _, sub := range report.Subscriptions {
+		if sub.Name == name && sub.State == status.Broken {
+			return nil
+		}
+	}
+	return errors.Join(fmt.Errorf("%s does not show %s as broken", r.name, name), err)
+}
+
+// makeNoise has the replica log about 250 KiB, with a warning for each message that no queue takes.
+func (r *replica) makeNoise() error {
+	patient := http.Client{Timeout: maxRecovery}
+	for range 10 {
+		response, err := patient.Post("http://"+r.address+"/publish/noise/batch", "", strings.NewReader(strings.Repeat("{}\n", 200)))
+		if err != nil {
+			return err
+		}
+		response.Body.Close()
 	}
 	return nil
 }
@@ -86,11 +130,11 @@ func (r *replica) idle() error {
 		return err
 	}
 	if box := report.Outbox; box.Messages+box.Parked > 0 {
-		return fmt.Errorf("%s has %+v in its outbox", r.address, box)
+		return fmt.Errorf("%s has %+v in its outbox", r.name, box)
 	}
 	for _, sub := range report.Subscriptions {
 		if sub.Depth == nil || sub.Held+sub.Depth.Backlog+sub.Depth.InRetry > 0 {
-			return fmt.Errorf("%s holds %d for %s, whose queues have %+v", r.address, sub.Held, sub.Name, sub.Depth)
+			return fmt.Errorf("%s holds %d for %s, whose queues have %+v", r.name, sub.Held, sub.Name, sub.Depth)
 		}
 	}
 	return nil

@@ -20,13 +20,28 @@ var routesText string
 var routesTemplate = template.Must(template.New("routes").Parse(routesText))
 
 // subscribers mirrors the template. Each subscription's queue has its name.
-var subscribers = map[string][]string{"order": {"billing", "once"}, "step": {"ordered"}, "event": {"archive"}}
+var subscribers = map[string][]string{
+	"order": {"billing", "once"}, "step": {"ordered"}, "event": {"archive"}, "tick": {bystander},
+	// Another program puts these straight into a queue.
+	unreadable + "billing": {"billing"}, unreadable + "ordered": {"ordered"}, unreadable + "archive": {"archive"},
+}
 
-var queues = []string{"billing", "once", "ordered", "archive"}
+const (
+	bystander  = "bystander"
+	unreadable = "unreadable in "
+)
+
+var (
+	kinds  = []string{"order", "step", "event", "tick"}
+	queues = []string{"billing", "once", "ordered", "archive", bystander}
+	// victims are the queues that a fault may single out.
+	victims = []string{"billing", "ordered", "archive"}
+)
 
 // routes is what the template is filled with.
 type routes struct {
 	Proxies        []*testkit.Proxy
+	Topology       string
 	Redis, Webhook string
 	Keys           []string
 	Active         int

@@ -1,12 +1,11 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 )
 
@@ -17,21 +16,19 @@ var flaws = map[string]struct{ file, sound, flawed string }{
 }
 
 // buildFlawed leaves the checkout, in which it must run, as it is.
-func buildFlawed(name, dir string) (binary string, err error) {
+func buildFlawed(ctx context.Context, s *supervisor, name string) error {
 	flaw := flaws[name]
 	source, err := os.ReadFile(flaw.file)
 	if err != nil || !strings.Contains(string(source), flaw.sound) {
-		return "", errors.Join(fmt.Errorf("there is no place for the flaw %q", name), err)
+		return errors.Join(fmt.Errorf("there is no place for the flaw %q", name), err)
 	}
-	binary, flawed, overlay := filepath.Join(dir, "gateway"), filepath.Join(dir, "flawed.go"), filepath.Join(dir, "overlay.json")
+	flawed, overlay := s.dir.scratch("flawed.go"), s.dir.scratch("overlay.json")
 	replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{flaw.file: flawed}})
 	if err := errors.Join(err,
 		os.WriteFile(flawed, []byte(strings.Replace(string(source), flaw.sound, flaw.flawed, 1)), 0o600),
 		os.WriteFile(overlay, replacements, 0o600),
 	); err != nil {
-		return "", err
+		return err
 	}
-	build := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "./cmd/gateway")
-	build.Stderr = os.Stderr
-	return binary, build.Run()
+	return s.run(ctx, "", "go", "build", "-overlay", overlay, "-o", s.dir.scratch(flawedBinary), "./cmd/gateway")
 }

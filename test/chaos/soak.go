@@ -24,7 +24,7 @@ func (c *campaign) runSoak() error {
 	var samples [2][]map[string]float64
 	for i, length := range []time.Duration{c.soak / 20, c.soak} {
 		began := time.Now()
-		err := c.fight(func() bool { return time.Since(began) >= length })
+		err := c.fight(func() bool { return time.Since(began) >= length && (i == 0 || c.partitionsEnded >= c.partitions) })
 		if err == nil {
 			samples[i], err = c.sampleAtRest()
 		}
@@ -45,18 +45,41 @@ func (c *campaign) runSoak() error {
 	return leaks
 }
 
-// sampleAtRest leaves out the idle connections and channels, whose number is chance.
+// sampleAtRest leaves out the idle connections and channels, whose number is chance. Idle
+// channels stay for 5 minutes, so it has the gateways connect to the broker afresh.
 func (c *campaign) sampleAtRest() (samples []map[string]float64, err error) {
-	time.Sleep(3 * time.Second) // past idle_ttl and the last tier
+	for _, proxy := range c.routes.Proxies {
+		proxy.Cut()
+	}
+	time.Sleep(3 * time.Second) // past the last tier
+	if err := await(patience, c.everyReplica((*replica).healthy)); err != nil {
+		return nil, err
+	}
 	client.CloseIdleConnections()
+	probes.CloseIdleConnections()
 	c.webhook.CloseClientConnections()
-	time.Sleep(time.Second)
 	for _, r := range c.replicas {
-		sample, err := testkit.Metrics(r.admin)
+		sample, err := lowestMetrics(r)
 		if err != nil {
 			return nil, err
 		}
 		samples = append(samples, sample)
 	}
 	return samples, nil
+}
+
+// lowestMetrics looks several times, since a gateway's own checks come and go.
+func lowestMetrics(r *replica) (lowest map[string]float64, err error) {
+	for range 5 {
+		time.Sleep(400 * time.Millisecond)
+		sample, err := testkit.Metrics(r.admin)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range lowest {
+			sample[name] = min(sample[name], value)
+		}
+		lowest = sample
+	}
+	return lowest, nil
 }

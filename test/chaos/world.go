@@ -6,7 +6,7 @@ import (
 	"log"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/auth/keygen"
@@ -15,9 +15,10 @@ import (
 )
 
 // world is everything that runs. The gateways reach each node through a proxy.
+// The supervisor ends it all, once this process has exited.
 type world struct {
 	plan
-	dir string
+	dir folder
 
 	cluster  rabbittest.Cluster
 	redis    *testkit.Redis
@@ -26,27 +27,46 @@ type world struct {
 	ledger   ledger
 	receiver receiver
 	webhook  *httptest.Server
+	traffic  traffic
+	watch    bystanderWatch
+
+	measures
+	limited        bool  // whether a policy has set a delivery limit
+	unreadableSent []int // the numbers of those that have yet to become dead letters
 }
 
 func (w *world) open() (err error) {
-	if w.cluster, err = rabbittest.NewCluster(w.nodes); err != nil {
+	newCluster := rabbittest.NewCluster
+	if hasTarget(w.kinds, theCluster) {
+		newCluster = rabbittest.NewClusterApart
+	}
+	if w.cluster, err = newCluster(w.nodes); err != nil {
 		return err
 	}
 	if w.redis, err = testkit.NewRedis(); err != nil {
 		return err
 	}
-	w.receiver.ledger = &w.ledger
+	w.receiver.ledger, w.receiver.traffic, w.receiver.watch = &w.ledger, &w.traffic, &w.watch
 	w.webhook = httptest.NewServer(&w.receiver)
-	w.routes = routes{Redis: w.redis.URL(), Webhook: w.webhook.URL, Keys: []string{keygen.Symmetric()}, Concurrency: 16, SecondTier: time.Second}
+	w.routes = routes{Topology: w.topology, Redis: w.redis.URL(), Webhook: w.webhook.URL, Keys: []string{keygen.Symmetric()}, Concurrency: 16, SecondTier: time.Second}
 	for _, node := range w.cluster {
-		proxy, err := testkit.NewProxy(node.Port)
+		if err := os.Link(node.OutputFile(), w.dir.log(node.Name)); err != nil {
+			return err
+		}
+		proxy, err := testkit.NewProxyTo(node.Addr())
 		if err != nil {
 			return err
 		}
 		w.routes.Proxies = append(w.routes.Proxies, proxy)
 	}
+	if err := w.applyTopology(); err != nil {
+		return err
+	}
 	for n := range 2 {
-		r := newReplica(w.gateway, filepath.Join(w.dir, fmt.Sprint("replica", n)))
+		r, err := newReplica(fmt.Sprint("replica", n), w.gateway, w.dir)
+		if err != nil {
+			return err
+		}
 		if err := errors.Join(w.save(r), r.start()); err != nil {
 			return err
 		}
@@ -58,38 +78,27 @@ func (w *world) open() (err error) {
 // save starts each replica's list at another node, as a load balancer would spread them.
 func (w *world) save(r *replica) error {
 	own := w.routes
+	own.Webhook += "/" + r.name
 	if len(w.replicas) > 0 && r != w.replicas[0] {
 		own.Proxies = append(own.Proxies[1:len(own.Proxies):len(own.Proxies)], own.Proxies[0])
 	}
 	return own.save(r.path + ".yaml")
 }
 
-func (w *world) close() {
-	for _, r := range w.replicas {
-		r.kill()
-	}
-	for _, proxy := range w.routes.Proxies {
-		proxy.Close()
-	}
-	if w.webhook != nil {
-		w.webhook.Close()
-		w.redis.Kill()
-	}
-	for _, node := range w.cluster {
-		_ = os.WriteFile(filepath.Join(w.dir, node.Name+".log"), node.Output(), 0o600) // it only explains a failure
-	}
-	w.cluster.Close()
-}
+// patience is how long a run waits for what must happen, before it gives up.
+const patience = 2 * time.Minute
 
 // await polls until check passes. After so long, it returns check's last error.
 func await(patience time.Duration, check func() error) error {
-	for began, tries := time.Now(), 1; ; tries++ {
+	began := time.Now()
+	for logged := began; ; {
 		err := check()
 		if err == nil || time.Since(began) > patience {
 			return err
 		}
-		if tries%100 == 0 {
-			log.Print("still waiting: ", err)
+		if time.Since(logged) > 5*time.Second {
+			log.Printf("still waiting: %.200s", strings.ReplaceAll(err.Error(), "\n", "; "))
+			logged = time.Now()
 		}
 		time.Sleep(100 * time.Millisecond)
 	}

@@ -9,10 +9,12 @@ import (
 // Cluster is one or more nodes that share their queues.
 type Cluster []*Node
 
-// NewCluster starts so many nodes, one after another.
-func NewCluster(size int) (c Cluster, err error) {
-	for range size {
-		n, err := join(c)
+// NewCluster starts so many nodes on loopback, one after another.
+func NewCluster(size int) (Cluster, error) { return startAt(slices.Repeat([]place{loopback}, size)) }
+
+func startAt(places []place) (c Cluster, err error) {
+	for _, at := range places {
+		n, err := join(c, at)
 		if err != nil {
 			c.Close()
 			return nil, err
@@ -22,21 +24,36 @@ func NewCluster(size int) (c Cluster, err error) {
 	return c, nil
 }
 
-// Leader returns the node that leads a quorum queue. It fails unless every node has a copy.
+// Leader returns the node that leads a quorum queue.
 func (c Cluster) Leader(queue string) (*Node, error) {
-	if len(c) == 1 {
-		return c[0], nil
-	}
-	table, err := c[0].Ctl("list_queues", "name", "leader", "members")
+	answer, err := c[0].Eval(`{ok, _, {_, Leader}} = ra:members({%s, node()}, 1000), Leader`, raftName(queue))
 	if err != nil {
 		return nil, err
 	}
-	for row := range strings.Lines(table) {
-		if cells := strings.Fields(row); len(cells) > 2 && cells[0] == queue && strings.Count(row, "@") == 1+len(c) {
-			return c[slices.IndexFunc(c, func(n *Node) bool { return n.Name == cells[1] })], nil
-		}
+	return c[slices.IndexFunc(c, func(n *Node) bool { return n.Name == strings.Trim(answer, "'") })], nil
+}
+
+// Whole fails unless each node sees the others, and all agree on who leads these quorum
+// queues and the metadata store.
+func (c Cluster) Whole(queues ...string) error {
+	var names, views []string
+	for _, queue := range queues {
+		names = append(names, raftName(queue))
 	}
-	return nil, fmt.Errorf("queue %s has no leader or lacks a member:\n%s", queue, table)
+	for _, n := range c {
+		view, err := n.Eval(`%d = length(nodes()), true = rabbit:is_running(),
+			Store = [rabbitmq_metadata || is_pid(whereis(rabbitmq_metadata))],
+			[begin {ok, _, Leader} = ra:members({Name, node()}, 1000), Leader end || Name <- Store ++ [%s]]`,
+			len(c)-1, strings.Join(names, ","))
+		if err != nil {
+			return err
+		}
+		views = append(views, view)
+	}
+	if views = slices.Compact(views); len(views) > 1 {
+		return fmt.Errorf("the nodes disagree on the leaders: %s", views)
+	}
+	return nil
 }
 
 // Close kills the nodes and removes their data.

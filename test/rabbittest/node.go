@@ -1,13 +1,15 @@
-// Package rabbittest runs private RabbitMQ nodes on loopback.
+// Package rabbittest runs private RabbitMQ nodes, on loopback or in network namespaces.
 package rabbittest
 
 import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,17 +27,19 @@ type Node struct {
 	testkit.Certificates
 	Version string
 
+	place
+	distPort  int
 	dir, sbin string
 	env       []string
 	server    *testkit.Daemon
-	// The first node of a cluster owns the port mapper, and chooses the cookie.
+	// The first node of a cluster chooses the cookie. The first on each host owns the port mapper.
 	epmd     *testkit.Daemon
 	epmdPort int
 	cookie   string
 }
 
-const settings = `listeners.tcp.1 = 127.0.0.1:%d
-listeners.ssl.1 = 127.0.0.1:%d
+const settings = `listeners.tcp.1 = %s
+listeners.ssl.1 = %s
 ssl_options.cacertfile = %s
 ssl_options.certfile = %s
 ssl_options.keyfile = %s
@@ -52,17 +56,18 @@ cluster_formation.classic_config.nodes.2 = %s
 `
 
 // noBusyWait keeps an idle node off the processors that the tests need.
-const noBusyWait = "+sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1}"
+const noBusyWait = "+sbwt none +sbwtdcpu none +sbwtdio none"
 
 // promptDeadLetters has a retry move again after 5 s, and not 180 s, if its queue did not confirm it.
 const promptDeadLetters = " -rabbit dead_letter_worker_publisher_confirm_timeout 5000"
 
 // New starts a node, from $RABBITMQ_SBIN or else from what scripts/rabbitmq finds or installs.
-func New() (*Node, error) { return join(nil) }
+func New() (*Node, error) { return join(nil, loopback) }
 
 // join starts a node beside those that run.
-func join(others Cluster) (n *Node, err error) {
-	n = &Node{Name: fmt.Sprintf("rabbit%d@localhost", len(others)+1), Port: testkit.FreePort(), TLSPort: testkit.FreePort()}
+func join(others Cluster, at place) (n *Node, err error) {
+	n = &Node{Name: fmt.Sprintf("rabbit%d@%s", len(others)+1, at.host), place: at}
+	n.Port, n.TLSPort, n.distPort = testkit.FreePort(), testkit.FreePort(), testkit.FreePort()
 	if n.sbin, err = findRabbitMQ(); err != nil {
 		return nil, err
 	}
@@ -90,7 +95,11 @@ func (n *Node) configure(others Cluster) (err error) {
 	if n.Certificates, err = testkit.WriteCertificates(n.dir); err != nil {
 		return err
 	}
-	config := fmt.Appendf(nil, settings, n.Port, n.TLSPort, n.CA, n.Cert, n.Key)
+	config := fmt.Appendf(nil, settings, n.Addr(), n.address(n.TLSPort), n.CA, n.Cert, n.Key)
+	if n.namespace != "" {
+		config = append(config, apartSettings...)
+	}
+	erlang := noBusyWait + " -kernel inet_dist_use_interface {" + strings.ReplaceAll(n.ip, ".", ",") + "}"
 	n.epmdPort, n.cookie = testkit.FreePort(), rand.Text()
 	if len(others) > 0 {
 		n.epmdPort, n.cookie = others[0].epmdPort, others[0].cookie
@@ -99,9 +108,10 @@ func (n *Node) configure(others Cluster) (err error) {
 	n.env = append(os.Environ(),
 		"HOME="+n.dir,
 		"PATH="+filepath.Join(n.sbin, "../../../bin")+":"+os.Getenv("PATH"), // conda-forge's Erlang
-		"ERL_EPMD_ADDRESS=127.0.0.1",
+		"ERL_EPMD_ADDRESS="+n.ip,
 		fmt.Sprint("ERL_EPMD_PORT=", n.epmdPort),
-		fmt.Sprint("RABBITMQ_DIST_PORT=", testkit.FreePort()),
+		fmt.Sprint("RABBITMQ_DIST_PORT=", n.distPort),
+		fmt.Sprint("RABBITMQ_USE_LONGNAME=", n.namespace != ""),
 		"RABBITMQ_NODENAME="+n.Name,
 		"RABBITMQ_MNESIA_BASE="+n.path("data"),
 		"RABBITMQ_LOG_BASE="+n.dir,
@@ -110,37 +120,42 @@ func (n *Node) configure(others Cluster) (err error) {
 		"RABBITMQ_CONF_ENV_FILE="+n.path("rabbitmq-env.conf"),
 		"RABBITMQ_ADVANCED_CONFIG_FILE="+n.path("advanced.config"),
 		"RABBITMQ_ENABLED_PLUGINS_FILE="+n.path("plugins"),
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="+noBusyWait+promptDeadLetters,
-		"RABBITMQ_CTL_ERL_ARGS="+noBusyWait,
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="+erlang+promptDeadLetters,
+		"RABBITMQ_CTL_ERL_ARGS="+erlang,
 	)
 	err = errors.Join(
 		os.WriteFile(n.path("rabbitmq.conf"), config, 0o600),
 		os.WriteFile(n.path(".erlang.cookie"), []byte(n.cookie), 0o400),
 		os.WriteFile(n.path("plugins"), []byte("[].\n"), 0o600),
 	)
-	if err != nil || len(others) > 0 {
+	if err != nil || len(others) > 0 && n.namespace == "" {
 		return err
 	}
 	// Erlang would otherwise start a port mapper that stays behind.
-	if n.epmd, err = testkit.StartDaemon(n.env, nil, "epmd"); err != nil {
+	if n.epmd, err = testkit.StartDaemon(n.env, nil, n.inside("epmd")...); err != nil {
 		return err
 	}
-	return n.epmd.Await(testkit.Reachable(n.epmdPort))
+	return n.epmd.Await(testkit.ReachableAt(n.address(n.epmdPort)))
 }
 
 func (n *Node) path(name string) string { return filepath.Join(n.dir, name) }
 
+func (n *Node) address(port int) string { return net.JoinHostPort(n.ip, strconv.Itoa(port)) }
+
+// Addr is the host and port for AMQP.
+func (n *Node) Addr() string { return n.address(n.Port) }
+
 // URL is the address of the default virtual host.
-func (n *Node) URL() string { return "amqp://guest:guest@" + testkit.Loopback(n.Port) + "/" }
+func (n *Node) URL() string { return "amqp://guest:guest@" + n.Addr() + "/" }
 
 // Start boots a stopped node, and waits until it takes connections.
 func (n *Node) Start() error {
-	output, err := os.OpenFile(n.path("output"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	output, err := os.OpenFile(n.OutputFile(), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
 	defer output.Close()
-	if n.server, err = testkit.StartDaemon(n.env, output, filepath.Join(n.sbin, "rabbitmq-server")); err != nil {
+	if n.server, err = testkit.StartDaemon(n.env, output, n.inside(filepath.Join(n.sbin, "rabbitmq-server"))...); err != nil {
 		return err
 	}
 	err = n.server.Await(func() error {
@@ -157,9 +172,12 @@ func (n *Node) Start() error {
 	return nil
 }
 
+// OutputFile is where the node prints.
+func (n *Node) OutputFile() string { return n.path("output") }
+
 // Output is what the node has printed.
 func (n *Node) Output() []byte {
-	printed, _ := os.ReadFile(n.path("output")) // it only explains another failure
+	printed, _ := os.ReadFile(n.OutputFile()) // it only explains another failure
 	return printed
 }
 
@@ -190,7 +208,8 @@ func (n *Node) Kill() { n.server.Kill() }
 
 // Ctl runs rabbitmqctl on the node.
 func (n *Node) Ctl(args ...string) (string, error) {
-	cmd := exec.Command(filepath.Join(n.sbin, "rabbitmqctl"), append([]string{"--silent"}, args...)...)
+	command := slices.Concat(n.inside(filepath.Join(n.sbin, "rabbitmqctl"), "--silent"), args)
+	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = n.env
 	output, err := cmd.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {

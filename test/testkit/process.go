@@ -82,9 +82,12 @@ func (d *Daemon) Await(probe func() error) error {
 }
 
 // Reachable returns a probe that succeeds once the port takes connections.
-func Reachable(port int) func() error {
+func Reachable(port int) func() error { return ReachableAt(Loopback(port)) }
+
+// ReachableAt is [Reachable] for a host and port.
+func ReachableAt(address string) func() error {
 	return func() error {
-		conn, err := net.Dial("tcp", Loopback(port))
+		conn, err := net.Dial("tcp", address)
 		if err == nil {
 			conn.Close()
 		}

@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Proxy forwards TCP connections on loopback, and breaks them on request.
@@ -12,6 +13,7 @@ type Proxy struct {
 	listener net.Listener
 	target   string
 	workers  sync.WaitGroup
+	refusing atomic.Bool
 
 	mu    sync.Mutex
 	links map[*link]bool
@@ -19,16 +21,20 @@ type Proxy struct {
 
 type link struct {
 	client, server net.Conn
-	silent         atomic.Bool
+	opened         time.Time
+	silent, ended  atomic.Bool
 }
 
 // NewProxy forwards a free port to another.
-func NewProxy(port int) (*Proxy, error) {
+func NewProxy(port int) (*Proxy, error) { return NewProxyTo(Loopback(port)) }
+
+// NewProxyTo forwards a free port to a host and port.
+func NewProxyTo(target string) (*Proxy, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, target: Loopback(port), links: map[*link]bool{}}
+	p := &Proxy{listener: listener, target: target, links: map[*link]bool{}}
 	p.workers.Go(p.acceptLoop)
 	return p, nil
 }
@@ -43,12 +49,16 @@ func (p *Proxy) acceptLoop() {
 		if err != nil {
 			return
 		}
+		if p.refusing.Load() {
+			client.Close()
+			continue
+		}
 		server, err := net.Dial("tcp", p.target)
 		if err != nil {
 			client.Close()
 			continue
 		}
-		l := &link{client: client, server: server}
+		l := &link{client: client, server: server, opened: time.Now()}
 		p.mu.Lock()
 		p.links[l] = true
 		p.mu.Unlock()
@@ -58,6 +68,7 @@ func (p *Proxy) acceptLoop() {
 }
 
 func (l *link) pump(to io.WriteCloser, from io.Reader) {
+	defer l.ended.Store(true)
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
@@ -73,6 +84,21 @@ func (l *link) pump(to io.WriteCloser, from io.Reader) {
 		}
 	}
 }
+
+// Open counts the connections that work, and are at least so old.
+func (p *Proxy) Open(age time.Duration) (count int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		if !l.ended.Load() && !l.silent.Load() && time.Since(l.opened) >= age {
+			count++
+		}
+	}
+	return count
+}
+
+// Refuse sets whether new connections are closed at once.
+func (p *Proxy) Refuse(refuse bool) { p.refusing.Store(refuse) }
 
 // Cut closes the open connections. New ones work.
 func (p *Proxy) Cut() {
