@@ -67,7 +67,7 @@ func (l *load) undisturbed(hook *endpoint) {
 }
 
 func (w *world) setPolicy(pattern, definition string) {
-	w.ctl("set_policy", "-p", w.vhost, "--apply-to", "queues", "operator", pattern, definition)
+	w.ctl("set_policy", "-p", w.vhost, "--apply-to", "queues", "--priority", "100", "theirs", pattern, definition)
 }
 
 // asUser has the world's gateways log in as a user of their own, with these permissions.

@@ -179,7 +179,7 @@ subscriptions:
 	assert.Eventually(t, "billing has had its calls", func() bool { return g.subscription("billing").Counts["delivered"] >= calls })
 	assert.Equal(t, "billing's calls", int64(len(w.hook.all())), calls)
 
-	w.ctl("clear_policy", "-p", w.vhost, "operator")
+	w.ctl("clear_policy", "-p", w.vhost, "theirs")
 	g.save(routes(false))
 	for _, id := range ids {
 		g.log.await(`"delivered","subscription":"full","id":"` + id)

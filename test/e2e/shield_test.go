@@ -26,17 +26,13 @@ func (w *world) shield(routes string) {
 	assert.NoError(w.t, node.Import([]byte(policies)))
 }
 
-func (w *world) setPolicy(definition string) {
-	w.ctl("set_policy", "--vhost", w.vhost, "--priority", "100", "theirs", ".*", definition)
-}
-
 func TestShieldsCoverExactlyOurQueues(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
 	const first = orders + `  a.b: {messages: order.created, url: "${HOOK}", queue: {type: classic}}
   cache: {messages: order.created, url: "${HOOK}", queue: {pattern: broadcast}}`
 	second := strings.ReplaceAll(orders, "billing", "audit")
-	w.setPolicy(`{"max-length": 1}`)
+	w.setPolicy(".*", `{"max-length": 1}`)
 	w.shield(first)
 	w.shield(second)
 	w.start(first).stop()
@@ -66,9 +62,9 @@ func TestShieldedQueuesOutliveAnOperatorsPolicy(t *testing.T) {
 				w := onRabbit(t)
 				routes := with("queue: {type: "+queueType+"}") + "policies: {default: {tiers: [3s], max_attempts: 2, jitter: 0, pause: {after: 0}}}"
 				if order == "before" {
-					w.setPolicy(fmt.Sprintf(limits, more+`, "expires": 1500`))
+					w.setPolicy(".*", fmt.Sprintf(limits, more+`, "expires": 1500`))
 				} else { // the queues would expire before the shield came
-					w.setPolicy(fmt.Sprintf(limits, more))
+					w.setPolicy(".*", fmt.Sprintf(limits, more))
 					w.start(routes).stop()
 				}
 				w.shield(routes)
