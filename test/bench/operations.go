@@ -56,6 +56,27 @@ func (t *trial) outboxIsEmpty() bool {
 	return found && waiting == 0
 }
 
+// outage publishes while every webhook is down. Another process then starts on that backlog,
+// and empties it once the webhooks are back.
+func outage(t *trial) error {
+	g := gateway{concurrency: 16, message: fmt.Sprintf("max_size: %dMiB", t.size>>20)}
+	hook, err := newSink(t.messages, func([]byte) {})
+	if err := errors.Join(err, g.declare(t)); err != nil {
+		return err
+	}
+	defer hook.close()
+	hook.down.Store(true)
+	hook.open()
+	if err := t.with(g, hook.url, func(pid int) error { return t.measure(in, pid, t.flood) }); err != nil {
+		return err
+	}
+	return t.with(g, hook.url, func(pid int) error {
+		time.Sleep(time.Minute)
+		hook.down.Store(false)
+		return t.measure(out, pid, hook.await)
+	})
+}
+
 // manySubscriptions spreads the messages over them all, and then measures a
 // gateway with nothing to do, and how soon it serves a message that is added to its file.
 func manySubscriptions(t *trial) error {

@@ -59,6 +59,8 @@ var scenarios = []scenario{
 	{"scale/million", throughput(gateway{}), workload{batch: 100, connections: 8, messages: 1_000_000}},
 
 	{"limits/stampede", stampede, workload{size: 15 << 20, connections: 500, messages: 500}},
+	{"limits/outage-1MiB", outage, workload{size: 1 << 20, kinds: 20, connections: 16, messages: 1600}},
+	{"limits/outage-15MiB", outage, workload{size: 15 << 20, kinds: 4, connections: 2, messages: 120}},
 
 	{"subscriptions/100", manySubscriptions, workload{kinds: 100}},
 	{"subscriptions/1000", manySubscriptions, workload{kinds: 1000}},

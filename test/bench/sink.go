@@ -22,6 +22,7 @@ type sink struct {
 	onCall   func(body []byte)
 	seen     []atomic.Bool
 	left     atomic.Int64
+	down     atomic.Bool // it answers 503
 
 	open         func()
 	opened, done chan struct{}
@@ -54,6 +55,10 @@ func (s *sink) serve(conn net.Conn) {
 			return
 		}
 		if _, err := body.ReadFrom(request.Body); err != nil {
+			return
+		}
+		if s.down.Load() {
+			_, _ = io.WriteString(conn, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\n") // it closes either way
 			return
 		}
 		s.onCall(body.Bytes())
