@@ -254,5 +254,5 @@ func TestHugeHeadersDoNotPoisonTheDeadLetterQueue(t *testing.T) {
 	w.inject("orders", "order.eu", amqp091.Publishing{Body: []byte("{}"), Headers: amqp091.Table{"huge": strings.Repeat("x", 130_900), "small": "kept"}})
 	dead := w.deadLetter("billing", "RETRIES_EXHAUSTED", "HTTP_500", 4)
 	assert.Equal(t, "headers", fmt.Sprintln(dead.Headers["huge"], dead.Headers["small"]), "<nil> kept\n")
-	assert.Equal(t, "connections", strings.Count(g.log.String(), "connected to the broker"), 1)
+	assert.Equal(t, "connections, one to publish and one to consume", strings.Count(g.log.String(), "connected to the broker"), 2)
 }

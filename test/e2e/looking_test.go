@@ -60,7 +60,7 @@ func TestKilledLookersUnderADeliveryLimitRemoveNothing(t *testing.T) {
 	before := slices.Sorted(slices.Values(w.letterIDs(g.routes)))
 	for range 6 {
 		looker := w.exec("dlq", "list", "billing", "--json", "--limit", "3000", "-c", g.routes)
-		looker.log.await(`(?s)(HTTP_422.*){100}`)
+		assert.Eventually(t, "the looker is under way", func() bool { return strings.Count(looker.log.String(), "HTTP_422") >= 100 })
 		looker.kill()
 		assert.Eventually(t, "the looker has gone", func() bool { return w.inspect("billing.dlq").Consumers == 0 })
 		after := slices.Compact(slices.Sorted(slices.Values(w.letterIDs(g.routes)))) // a kill may leave a letter beside its copy

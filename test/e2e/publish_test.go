@@ -186,7 +186,7 @@ subscriptions:
 	g.publish("order.created", strings.Repeat("1", 20<<10), "X-Correlation-Id", strings.Repeat("x", 255))
 	others.await(10, http.StatusAccepted)
 	others.settle(w.hook)
-	assert.Equal(t, "connections", strings.Count(g.log.String(), "connected to the broker"), 1)
+	assert.Equal(t, "connections, one to publish and one to consume", strings.Count(g.log.String(), "connected to the broker"), 2)
 }
 
 func TestWhatGoesOnTheWire(t *testing.T) {
