@@ -19,6 +19,7 @@ import (
 // It has a connection of its own, which a queue that is down may cost it.
 type browser struct {
 	*declarer
+	broker *Broker
 	queue  string
 	length int
 
@@ -38,7 +39,7 @@ func (b *Broker) Browse(queue string) (broker.Browser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
 	}
-	r := &browser{declarer: s.declarerOn(conn), queue: queue}
+	r := &browser{declarer: s.declarerOn(conn), broker: b, queue: queue}
 	if r.length, err = r.countReady(); err == nil {
 		return r, nil
 	}
@@ -58,6 +59,9 @@ func (r *browser) Len() int { return r.length }
 
 // CheckWritable publishes in a transaction, and rolls that back.
 func (r *browser) CheckWritable(exchange string) error {
+	if _, _, err := r.broker.publisher(); err != nil {
+		return err
+	}
 	trial := &declarer{conn: r.conn, timeout: probeTimeout}
 	defer trial.close()
 	err := trial.on(exchangeNamed(exchange), "the write permission on it", func(ch *amqp091.Channel) error {

@@ -45,9 +45,12 @@ func (s *session) applyPlan(plan topology.Plan, adjust func(*declarer)) (finding
 func (b *Broker) Extend(routes *model.Routes) error {
 	b.changing.Lock()
 	defer b.changing.Unlock()
-	b.nodes.set(&routes.Broker) // first, since the old credentials may no longer work
-	old, _ := b.upkeep.snapshot()
-	added := routes.Plan().Since(old)
+	old := b.upkeep.routesInForce()
+	if sameNodes(old.Broker.URLs, routes.Broker.URLs) {
+		b.nodes.set(&routes.Broker) // already for the checks, since the old credentials may no longer work
+	}
+	defer func() { b.nodes.set(&b.upkeep.routesInForce().Broker) }()
+	added := routes.Plan().Since(old.Plan())
 	s := b.session.current.Load()
 	if s == nil || s.stalled.Load() || len(added.Exchanges)+len(added.Subscriptions) == 0 {
 		b.upkeep.install(routes, findings{})

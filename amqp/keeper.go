@@ -66,7 +66,7 @@ func (s *session) keep(k *keeper) (ok bool) {
 	var now condition
 	apply := func(d *declarer) error {
 		if before.checked || before.damage != "" {
-			d.onMissing = func(o object) { s.foundMissing(k, o, &before) }
+			d.onMissing = func(o object) { s.foundMissing(k, o) }
 		}
 		now = s.apply(d, k.topology, before.condition)
 		return now.err
@@ -99,11 +99,11 @@ func (s *session) isDelivering(k *keeper) bool {
 
 // foundMissing holds back the subscription's messages before its main queue is declared
 // again, since they would miss the queue until it is bound.
-func (s *session) foundMissing(k *keeper, o object, before *keeperFindings) {
+func (s *session) foundMissing(k *keeper, o object) {
 	isMain := o == queueNamed(s.nameOf(k.topology.Main()))
 	s.broker.upkeep.change(func() {
-		if isMain {
-			k.bound, before.bound = false, false
+		if isMain && k.bound {
+			k.doubt()
 		}
 		if k.err == nil && k.damage == "" {
 			k.damage = fmt.Sprintf("%s %q was missing", o.kind, o.name)

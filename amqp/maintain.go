@@ -87,20 +87,25 @@ func (s *session) checkExchanges() (ok bool) {
 	if err != nil && s.ctx.Err() == nil {
 		u.log.Warn("cannot check the exchanges; trying again", "error", err)
 	}
+	return u.recordExchanges(exchanges, doubts, verdicts, lost) && err == nil
+}
+
+// recordExchanges stores the verdicts on the checked exchanges, unless they have been doubted
+// or edited meanwhile. It reports whether all are in place.
+func (u *upkeep) recordExchanges(checked []topology.Exchange, doubts int, verdicts map[string]error, lost []string) (ok bool) {
 	for _, name := range lost {
 		if verdict, reached := verdicts[name]; reached && verdict == nil {
 			u.repaired(fmt.Sprintf("exchange %q was missing", name))
 		}
 	}
-
-	ok = err == nil
+	ok = true
 	u.change(func() {
 		for name, verdict := range verdicts {
 			ok = ok && verdict == nil
 			if verdict != nil && fmt.Sprint(u.exchanges[name]) != verdict.Error() {
 				u.log.Error("an exchange is not in place; trying again", "error", verdict)
 			}
-			if u.doubts == doubts && slices.ContainsFunc(u.plan.Exchanges, func(e topology.Exchange) bool { return e.Name == name && slices.Contains(exchanges, e) }) {
+			if u.doubts == doubts && slices.ContainsFunc(u.plan.Exchanges, func(e topology.Exchange) bool { return e.Name == name && slices.Contains(checked, e) }) {
 				u.exchanges[name] = verdict
 			}
 		}

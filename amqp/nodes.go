@@ -29,13 +29,17 @@ type node struct {
 func (n *nodes) set(config *model.Broker) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	sameAddress := func(a, b model.BrokerURL) bool {
-		return a.Reveal().Host == b.Reveal().Host && a.Reveal().Path == b.Reveal().Path
-	}
-	if !slices.EqualFunc(n.urls, config.URLs, sameAddress) {
+	if !sameNodes(n.urls, config.URLs) {
 		n.generation, n.next = n.generation+1, 0
 	}
 	n.urls, n.tls = config.URLs, config.TLS
+}
+
+// sameNodes compares hosts and virtual hosts.
+func sameNodes(a, b []model.BrokerURL) bool {
+	return slices.EqualFunc(a, b, func(a, b model.BrokerURL) bool {
+		return a.Reveal().Host == b.Reveal().Host && a.Reveal().Path == b.Reveal().Path
+	})
 }
 
 func (n *nodes) at(index int) node {

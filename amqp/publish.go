@@ -87,6 +87,13 @@ func (p *pool) publish(ctx context.Context, exchange string, batch []*wire.Messa
 
 func (p *pool) isUntried(m *wire.Message) bool { return int64(len(m.Body)) > p.largestTaken.Load() }
 
+// taken notes that the broker has had nothing against a message's size.
+func (p *pool) taken(m *wire.Message) {
+	if p.isUntried(m) {
+		p.largestTaken.Store(int64(len(m.Body)))
+	}
+}
+
 // fire returns once the batch is written. It awaits the confirms in the background, so that
 // the limits on unconfirmed messages still apply.
 func (p *pool) fire(ctx context.Context, exchange string, batch []*wire.Message) []error {
@@ -115,10 +122,9 @@ func (p *pool) awaitConfirms(ctx context.Context, c *channel, sent sentBatch) (r
 		switch err := sent.errs[i]; {
 		case err == nil || errors.Is(err, broker.ErrRejected):
 			answered = true
-			if p.isUntried(m) {
-				p.largestTaken.Store(int64(len(m.Body)))
-			}
+			p.taken(m)
 		case errors.Is(err, broker.ErrUnroutable):
+			p.taken(m)
 			p.broker.returned(m)
 		case errors.Is(err, broker.ErrTooLarge) && !p.isUntried(m): // the limit has been lowered
 			p.largestTaken.Store(alwaysTaken)
@@ -165,7 +171,8 @@ func (p *pool) confirmed() {
 
 var errNoConfirms = errors.New("it has stopped confirming publishes")
 
-// missedConfirm ends the pool once nothing at all has been confirmed for two timeouts.
+// missedConfirm ends the pool once nothing at all has been confirmed for two timeouts, unless
+// its node is known to work. The fault is then with one queue, which a new connection would not mend.
 func (p *pool) missedConfirm(sentAt time.Time) {
 	sent, timeout := int64(sentAt.Sub(p.began)), p.broker.config.ConfirmTimeout
 	if p.confirmedAt.Load() > sent || time.Since(sentAt) < min(timeout/2, probeTimeout) {
@@ -177,7 +184,9 @@ func (p *pool) missedConfirm(sentAt time.Time) {
 	if p.silentSince.IsZero() || p.confirmedAt.Load() > int64(p.silentSince.Sub(p.began)) {
 		p.silentSince = sentAt
 	}
-	if time.Since(p.silentSince) >= 2*max(timeout, probeTimeout) {
+	s := p.broker.session.current.Load()
+	nodeWorks := s != nil && s.node.index == p.conn.node.index && s.isAlive()
+	if !nodeWorks && time.Since(p.silentSince) >= 2*max(timeout, probeTimeout) {
 		p.end(errNoConfirms)
 	}
 }

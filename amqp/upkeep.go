@@ -47,6 +47,12 @@ func (u *upkeep) snapshot() (topology.Plan, []*keeper) {
 	return u.plan, slices.Collect(maps.Values(u.keepers))
 }
 
+func (u *upkeep) routesInForce() *model.Routes {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.routes
+}
+
 // keeperOf returns nil for a queue that the routes do not have.
 func (u *upkeep) keeperOf(queue string) *keeper {
 	u.mu.Lock()

@@ -41,7 +41,7 @@ func (s *session) watchNode() {
 
 		// Either that queue is down or the node is cut off. Other queues and other nodes tell which.
 		rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
-		sample := append(queues[:min(len(queues), 3)], silent)
+		sample := append([]string{silent}, queues[:min(len(queues), 3)]...)
 		answeredHere, better := s.compareNodes(sample)
 		switch {
 		case answeredHere != "":

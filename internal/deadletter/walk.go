@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
@@ -30,6 +31,7 @@ type walk struct {
 
 	id      string // marks the copies
 	browser broker.Browser
+	wanted  int  // letters that may still be selected
 	renewed bool // some letters have moved to the back
 	largest int  // body of the last page
 }
@@ -64,26 +66,15 @@ func (w walk) pages(ctx context.Context) iter.Seq2[page, error] {
 		}
 		defer w.browser.Close()
 		p := page{total: w.browser.Len()}
-		remaining, pace := cmp.Or(w.selection.Limit, p.total), cmp.Or(w.pace, maxPageSize)
-		for size, done := min(firstPageSize, pace), false; !done && w.goesOn(remaining, p.total-p.scanned); {
-			if w.selection.takesAny() && remaining > 0 {
-				size = min(size, remaining)
+		w.wanted = cmp.Or(w.selection.Limit, p.total)
+		pace := cmp.Or(w.pace, maxPageSize)
+		for size, done := min(firstPageSize, pace), false; !done && w.goesOn(p.total-p.scanned); {
+			if w.selection.takesAny() && w.wanted > 0 {
+				size = min(size, w.wanted)
 			}
 			deliveries, err := w.browser.Next(ctx, min(size, p.total-p.scanned))
 			done = len(deliveries) == 0 || slices.ContainsFunc(deliveries, w.isPastTheEnd)
-			p.entries, w.largest = nil, 1
-			for i := range deliveries {
-				d := &deliveries[i]
-				w.largest = max(w.largest, len(d.Body))
-				if w.isOwnCopy(*d) {
-					continue
-				}
-				p.scanned++
-				if letter := describe(&d.Message); remaining > 0 && w.selection.matches(letter) {
-					p.entries = append(p.entries, entry{letter, d})
-					remaining--
-				}
-			}
+			w.scan(deliveries, &p)
 			if err == nil {
 				err = cmp.Or(w.settle(ctx, deliveries, p.entries), ctx.Err())
 			}
@@ -96,8 +87,25 @@ func (w walk) pages(ctx context.Context) iter.Seq2[page, error] {
 	}
 }
 
-func (w *walk) goesOn(wanted, unread int) bool {
-	return unread > 0 && (wanted > 0 || w.renewed && unread <= min(maxRest, maxRestBytes/w.largest))
+// scan puts the selected ones of a read's letters on the page.
+func (w *walk) scan(deliveries []broker.Delivery, p *page) {
+	p.entries, w.largest = nil, 1
+	for i := range deliveries {
+		d := &deliveries[i]
+		w.largest = max(w.largest, len(d.Body))
+		if w.isOwnCopy(*d) {
+			continue
+		}
+		p.scanned++
+		if letter := describe(&d.Message); w.wanted > 0 && w.selection.matches(letter) {
+			p.entries = append(p.entries, entry{letter, d})
+			w.wanted--
+		}
+	}
+}
+
+func (w *walk) goesOn(unread int) bool {
+	return unread > 0 && (w.wanted > 0 || w.renewed && unread <= min(maxRest, maxRestBytes/w.largest))
 }
 
 // open makes sure that letters can be renewed, before the first is touched.
@@ -145,24 +153,34 @@ func (w *walk) settle(ctx context.Context, deliveries []broker.Delivery, selecte
 	return cmp.Or(takeErr, renewErr, w.browser.Remove(append(leaving, renewed...)))
 }
 
-// renew returns the tags of the letters whose copies the broker has confirmed.
+// roomTime is how long a full queue gets to notice the room that the page in hand has made.
+const roomTime = 3 * time.Second
+
+// renew returns the tags of the letters whose copies the broker has confirmed. If the queue
+// is full, a letter may be handed back once. One that has been is tried again for roomTime.
 func (w *walk) renew(ctx context.Context, letters []broker.Delivery) (renewed []uint64, failure error) {
-	if len(letters) == 0 {
-		return nil, nil
-	}
-	dead, copies := w.Subscription.Topology.DeadLetters(), make([]*wire.Message, len(letters))
-	for i, d := range letters {
-		copies[i] = d.RenewedCopy(dead.Exchange, w.id)
-	}
-	for i, err := range w.Broker.Publish(context.WithoutCancel(ctx), copies...) {
-		switch {
-		case err == nil:
-			renewed = append(renewed, letters[i].Tag)
-		case errors.Is(err, broker.ErrRejected) && letters[i].TimesReturned() == 0: // a full queue may take it back once
-		case errors.Is(err, broker.ErrRejected):
-			failure = fmt.Errorf("stopped, because %s is too full to take back what is read, and a delivery limit could delete that; raise its length limit, or replay or purge all of it", dead.Name)
-		default:
-			failure = fmt.Errorf(`stopped, because what is read cannot be put back into %s, and a delivery limit could delete it (%w); run "gateway topology apply", and try again`, dead.Name, err)
+	dead := w.Subscription.Topology.DeadLetters()
+	for deadline := time.Now().Add(roomTime); len(letters) > 0; {
+		copies := make([]*wire.Message, len(letters))
+		for i, d := range letters {
+			copies[i] = d.RenewedCopy(dead.Exchange, w.id)
+		}
+		var atRisk []broker.Delivery
+		for i, err := range w.Broker.Publish(context.WithoutCancel(ctx), copies...) {
+			switch {
+			case err == nil:
+				renewed, deadline = append(renewed, letters[i].Tag), time.Now().Add(roomTime)
+			case !errors.Is(err, broker.ErrRejected):
+				failure = fmt.Errorf(`stopped, because what is read cannot be put back into %s, and a delivery limit could delete it (%w); run "gateway topology apply" before you look again`, dead.Name, err)
+			case letters[i].TimesReturned() > 0:
+				atRisk = append(atRisk, letters[i])
+			}
+		}
+		if letters = atRisk; len(letters) > 0 {
+			if time.Now().After(deadline) {
+				return renewed, fmt.Errorf("stopped, because %s is too full to take back what is read, and a delivery limit could delete that; before you look again, raise its length limit, or replay or purge all of it", dead.Name)
+			}
+			time.Sleep(100 * time.Millisecond)
 		}
 	}
 	return renewed, failure

@@ -144,7 +144,7 @@ func (g *gateway) unready(reason string) {
 	assert.Eventually(g.t, "the gateway is unready with "+reason, func() bool { return strings.Contains(g.get("/readyz?all").Detail, reason) })
 }
 
-// output is what a gateway printed. A failed test shows its end.
+// output is what a gateway printed. A failed test shows its end, without the debug lines.
 type output struct {
 	t       *testing.T
 	mu      sync.Mutex
@@ -155,7 +155,8 @@ type output struct {
 func newOutput(t *testing.T) *output {
 	o := &output{t: t, changed: make(chan struct{})}
 	t.Cleanup(func() {
-		if text := o.String(); t.Failed() {
+		if t.Failed() {
+			text := regexp.MustCompile(`.*"level":"DEBUG".*\n`).ReplaceAllString(o.String(), "")
 			_, _ = io.WriteString(t.Output(), text[max(len(text)-4000, 0):])
 		}
 	})

@@ -129,7 +129,7 @@ func TestQueueWithOtherArgumentsBreaksOnlyItsSubscription(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
 	w.declare("victim", amqp091.Table{"x-message-ttl": 1})
-	g := w.begin(neighbours+"broker: {publish_attempts: 1}")
+	g := w.begin(neighbours + "broker: {publish_attempts: 1}")
 	contains(t, g.broken("victim", `queue "victim" exists with`), "empty and delete the queue")
 	traffic := g.trickle()
 	g.post("refund", "{}").refused(503, "broker_unavailable", "not in place")
@@ -169,7 +169,7 @@ func TestQueueThatIsDownBreaksOnlyItsSubscription(t *testing.T) {
 	w := onRabbit(t)
 	w.start(neighbours).stop()
 	thaw := w.freeze("^victim$")
-	g := w.begin(neighbours+"broker: {publish_attempts: 1, dial_timeout: 3s}")
+	g := w.begin(neighbours + "broker: {publish_attempts: 1, dial_timeout: 3s}")
 	assert.Eventually(t, "billing runs", func() bool { return g.subscription("billing").State == status.Running })
 	traffic := g.trickle()
 	contains(t, g.broken("victim", `queue "victim" does not answer`), "start the nodes")
@@ -249,6 +249,32 @@ func TestQueueThatIsMadeAgainIsBoundAgain(t *testing.T) {
 	g.log.await(`"delivered","subscription":"audit","id":"` + id)
 }
 
+func TestQueueThatCannotBeMadeAgainHoldsItsMessagesBack(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.start(orders + `  audit: {messages: order.created, url: "${HOOK}/audit"}` + "\nbroker: {heartbeat: 2s, publish_attempts: 1}")
+	g.onAdmin().request(http.MethodPost, "/api/subscriptions/audit/pause", nil) // so that no consumer is cancelled
+	assert.Eventually(t, "audit has no consumer", func() bool { return w.inspect("audit").Consumers == 0 })
+	w.ctl("set_vhost_limits", "-p", w.vhost, `{"max-queues": 1}`)
+	w.deleteQueue("audit")
+	g.log.await(`queues are not in place.*audit`)
+	g.post("order.created", "{}").refused(503, "broker_unavailable", "not in place")
+}
+
+func TestDeadLetterQueueThatNeverConfirmsCostsNoConnection(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.start(neighbours)
+	thaw := w.freeze(`^victim\.dlq$`)
+	for n := range 3 { // each waits for a confirm, and the gateway gets no other meanwhile
+		w.inject("", "victim", amqp091.Publishing{MessageId: fmt.Sprint("plain", n)})
+		g.log.await(fmt.Sprint(`cannot place.*plain`, n))
+	}
+	thaw()
+	g.log.await(`dead-lettered.*plain2`)
+	assert.Equal(t, "a connection was lost", strings.Contains(g.log.String(), "no connection to the broker"), false)
+}
+
 func TestWaitingReplicaOfAnOrderedSubscriptionIsStandby(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
@@ -299,4 +325,18 @@ func TestRotatedBrokerPasswordReloadsBesideARevokedToken(t *testing.T) {
 	w.ctl("close_all_connections", "-p", w.vhost, "test")
 	g.log.await("no connection to the broker")
 	w.hook.awaitAll([]string{g.ready().publish("order.created", "{}", "Authorization", "Bearer two")})
+}
+
+func TestRefusedReloadLeavesTheBrokerURLAsItWas(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	url := w.vars["GATEWAY_BROKER_URL"]
+	delete(w.vars, "GATEWAY_BROKER_URL")
+	g := w.start(orders + fmt.Sprintf("broker: {url: %q}", url))
+	w.declare("taken", amqp091.Table{"x-message-ttl": 1})
+	for _, other := range []string{url + "-absent", strings.Replace(url, "guest@", "wrong@", 1)} {
+		refusal := g.save(orders + `  taken: {messages: order.created, url: "${HOOK}"}` + fmt.Sprintf("\nbroker: {url: %q}", other))
+		contains(t, refusal, `queue "taken" exists with`)
+		assert.Equal(t, "a look, which dials", g.onAdmin().get("/api/subscriptions/billing/dead-letters").status, http.StatusOK)
+	}
 }

@@ -82,3 +82,13 @@ func TestLookingStopsIfItCannotRenew(t *testing.T) {
 	w.vars["GATEWAY_BROKER_URL"] = full
 	assert.Equal(t, "letters", fmt.Sprint(len(w.letters(g.routes))), "5")
 }
+
+func TestLookingAtAFullQueueUnderADeliveryLimitRemovesNothing(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.withDeadLetters(600)
+	w.setPolicy(".*", `{"delivery-limit": 2, "max-length": 599, "overflow": "reject-publish"}`)
+	for range 6 {
+		assert.Equal(t, "letters", len(slices.Compact(slices.Sorted(slices.Values(w.letterIDs(g.routes))))), 600)
+	}
+}

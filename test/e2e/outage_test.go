@@ -74,7 +74,7 @@ func TestProbeLeavesTheOldConnections(t *testing.T) {
 }
 
 func TestProbesReachPastThePrefetch(t *testing.T) {
-	onBoth(t, func(t *testing.T, w *world) {
+	onBoth(t, func(_ *testing.T, w *world) {
 		w.hook.handle(func(w http.ResponseWriter, c call) {
 			if strings.Contains(c.body, "bad") {
 				w.WriteHeader(http.StatusServiceUnavailable)
@@ -116,6 +116,27 @@ func TestHeldBytesStayWithinServerMemory(t *testing.T) {
 	}
 	assert.Equal(t, "calls", len(w.hook.all()), subscriptions*len(ids))
 	assert.Eventually(t, "nothing is held", func() bool { _, bytes := held(); return bytes == 0 })
+}
+
+func TestOrderedSubscriptionOverItsMemoryNoticesALostConsumer(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	release := w.hook.hang()
+	g := w.start(`
+server: {memory: 2MiB}
+messages: {order.created: {encryption: orders, max_size: 256KiB}}
+subscriptions:
+  billing: {messages: order.created, url: "${HOOK}", order_by: correlation_id, prefetch: 8, concurrency: 2}
+`)
+	var ids []string
+	for range 8 {
+		ids = append(ids, g.publish("order.created", quoted(256<<10), "X-Correlation-Id", "a"))
+	}
+	assert.Eventually(t, "all have been sent to it", func() bool { return w.inspect("billing").Messages == 0 })
+	w.ctl("close_all_connections", "-p", w.vhost, "test")
+	g.log.await("consumer lost")
+	release()
+	w.hook.awaitAll(ids)
 }
 
 func TestSilentHTTP2ConnectionIsReplaced(t *testing.T) {

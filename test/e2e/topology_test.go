@@ -82,7 +82,7 @@ func TestVerifyCreatesNothingAndWaits(t *testing.T) {
 	w := onRabbit(t)
 	w.hook.answer(http.StatusUnprocessableEntity)
 	apply := func() { w.start(orders).stop() }
-	g := w.begin(orders+"broker: {topology: verify, publish_attempts: 1}")
+	g := w.begin(orders + "broker: {topology: verify, publish_attempts: 1}")
 	g.unready(`queue "billing" is missing`)
 	g.post("order.created", "{}").refused(503, "broker_unavailable", "not published")
 

@@ -21,6 +21,8 @@ type consumerRun struct {
 	handlers sync.WaitGroup // one for each delivery, so the prefetch bounds their number
 	held     atomic.Int64
 	aside    aside
+	// finishing is set once the run is to end with its last held delivery.
+	finishing atomic.Bool
 	// intake ends when nothing new may start. Calls under way may still finish.
 	intake    context.Context
 	endIntake context.CancelFunc
@@ -49,8 +51,6 @@ func (s *subscription) consume(intake, work context.Context, consumer broker.Con
 
 	switch log := s.parts.Log; {
 	case r.intake.Err() != nil:
-	case errors.Is(err, errOutOfMemory) && s.settings.Ordered():
-		// Its prefetch must not shrink, so it finishes what it holds and hands back the rest.
 	case errors.Is(err, errOutOfMemory):
 		s.window.shrink(r.held.Load())
 		log.Warn("lowering the prefetch, to stay within server.memory", "prefetch", s.window.prefetch)
@@ -81,6 +81,9 @@ func (r *consumerRun) receive(work context.Context) error {
 			return err
 		}
 		charge, fits := memory.take(costOf(&received))
+		if !fits && s.settings.Ordered() {
+			return r.finishHeld()
+		}
 		if !fits {
 			return errOutOfMemory
 		}
@@ -92,6 +95,20 @@ func (r *consumerRun) receive(work context.Context) error {
 			}
 		}
 	}
+}
+
+// finishHeld is for an ordered subscription that is out of memory, and whose prefetch must not
+// shrink. It ends intake once what is held has been settled. Meanwhile it drops whatever else
+// arrives, which Close hands back, and so still notices the loss of the consumer.
+func (r *consumerRun) finishHeld() error {
+	r.finishing.Store(true)
+	for r.held.Load() > 0 {
+		if _, err := r.consumer.Next(r.intake); err != nil {
+			return err
+		}
+	}
+	r.endIntake()
+	return errOutOfMemory
 }
 
 // isFull reports whether the broker will send nothing more until a delivery is settled.
@@ -123,7 +140,9 @@ func (r *consumerRun) hold(ctx context.Context, d *delivery) (_ context.Context,
 		span.End()
 		limit.Stop()
 		r.sub.state.memory.giveBack(&d.memory)
-		r.held.Add(-1)
 		r.sub.state.held.Add(-1)
+		if r.held.Add(-1) == 0 && r.finishing.Load() {
+			r.endIntake()
+		}
 	}
 }

@@ -50,10 +50,10 @@ func (p *republisher) publish(ctx context.Context, d *delivery, m *wire.Message,
 
 // problem returns why the subscription's own queues keep it from going on, or nil.
 func (p *republisher) problem() *broker.Problem {
-	if p.stuck.Load() == 0 || p.parts.Broker.Ready() != nil {
-		return nil
+	if p.stuck.Load() > 0 && p.parts.Broker.Ready() == nil {
+		return p.cause.Load()
 	}
-	return p.cause.Load()
+	return nil
 }
 
 // explainRefusal returns nil for a failure that is not particular to m's destination.

@@ -70,13 +70,13 @@ func (t Template) Refs() []Ref { return t.refs }
 // Binding is the topic binding that takes every key of the template. Neighbouring
 // placeholders share one "#", since RabbitMQ limits how many a binding may have.
 func (t Template) Binding() string {
-	binding := t.literals[0]
+	parts := []string{t.literals[0]}
 	for i, literal := range t.literals[1:] {
 		if last := i == len(t.refs)-1; last || literal != "." {
-			binding += "#" + literal
+			parts = append(parts, literal)
 		}
 	}
-	return binding
+	return strings.Join(parts, "#")
 }
 
 // UnmergedBinding is [Template.Binding] with a "#" for each placeholder.
