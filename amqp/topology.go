@@ -18,9 +18,17 @@ type condition struct {
 	bound bool
 	// usable says that the main queue is the one that the routes describe.
 	usable bool
+	// other is set if the main queue exists with other arguments.
+	other otherQueue
 	// tiers maps the name of each [topology.Subscription.ExactTier] that is in place to the
 	// exchange that serves as that tier on the broker.
 	tiers map[string]string
+}
+
+// otherQueue remembers the outcome of [declarer.isOurs] for as long as the mismatch is the same.
+type otherQueue struct {
+	mismatch string
+	isOurs   bool
 }
 
 // apply declares or verifies a subscription's queues. What it cannot find out stays as it was
@@ -28,6 +36,9 @@ type condition struct {
 func (s *session) apply(d *declarer, sub topology.Subscription, before condition) condition {
 	now := condition{checked: true, bound: before.bound, usable: before.usable, tiers: map[string]string{}}
 	maps.Copy(now.tiers, before.tiers)
+	if before.checked {
+		now.other = before.other
+	}
 	main := sub.Main()
 	main.Name = s.nameOf(main)
 	switch {
@@ -49,10 +60,17 @@ func (d *declarer) mainQueue(q topology.Queue, bindings []topology.Binding, now 
 	now.err = d.queue(q)
 	switch {
 	case now.err == nil:
-		now.usable = true
+		now.usable, now.other = true, otherQueue{}
 	case isMismatch(now.err):
 		now.usable, now.bound = false, false
-		if !d.isOurs(q) {
+		if mismatch := now.err.Error(); mismatch != now.other.mismatch {
+			ours, err := d.isOurs(q)
+			if err != nil {
+				return
+			}
+			now.other = otherQueue{mismatch, ours}
+		}
+		if !now.other.isOurs {
 			return // its owner's settings or consumers could drop our messages
 		}
 	case isNotFound(now.err):
@@ -72,15 +90,17 @@ func (d *declarer) mainQueue(q topology.Queue, bindings []topology.Binding, now 
 
 // isOurs reports whether a queue with other arguments is one that a routes file made under
 // other settings. Messages can then wait in it safely until the file matches again.
-func (d *declarer) isOurs(q topology.Queue) bool {
+//
+// It finds out by declaring, so it would make the wrong queue if an operator had just deleted this one.
+func (d *declarer) isOurs(q topology.Queue) (bool, error) {
 	for _, q.Type = range []topology.QueueType{topology.Quorum, topology.Classic} {
 		for _, q.SingleActive = range []bool{false, true} {
 			if err := d.queue(q); !isMismatch(err) {
-				return err == nil
+				return err == nil, err
 			}
 		}
 	}
-	return false
+	return false, nil
 }
 
 // failureQueues declares a subscription's dead-letter queue, the exchange through which
