@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -27,8 +28,8 @@ func load(t *testing.T, path string) *model.Routes {
 	return routes
 }
 
-// seconds reads the number that a pattern captures in a file.
-func seconds(t *testing.T, path, pattern string) time.Duration {
+// number reads the number that a pattern captures in a file.
+func number(t *testing.T, path, pattern string) int64 {
 	t.Helper()
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -38,11 +39,16 @@ func seconds(t *testing.T, path, pattern string) time.Duration {
 	if match == nil {
 		t.Fatalf("%s has no %s", path, pattern)
 	}
-	duration, err := time.ParseDuration(string(match[1]) + "s")
+	n, err := strconv.ParseInt(string(match[1]), 10, 64)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return duration
+	return n
+}
+
+func seconds(t *testing.T, path, pattern string) time.Duration {
+	t.Helper()
+	return time.Duration(number(t, path, pattern)) * time.Second
 }
 
 func TestRoutesFilesLoad(t *testing.T) {
@@ -73,6 +79,21 @@ func TestGracePeriodsOutlastTheDrain(t *testing.T) {
 	} {
 		if drain := load(t, routes).Server.Drain; grace < drain+closing {
 			t.Errorf("%s drains for %s, but the gateway is killed %s after SIGTERM", routes, drain, grace)
+		}
+	}
+}
+
+func TestMemoryLimitsLeaveRoomForDeliveriesAndPublishes(t *testing.T) {
+	const publishing = 512 << 20
+	for _, setup := range []struct{ routes, file, limit string }{
+		{"compose/config/routes.yaml", "compose/compose.yaml", `mem_limit: (\d+)g`},
+		{"kubernetes/routes.yaml", "kubernetes/deployment.yaml", `limits: {memory: (\d+)Gi`},
+		{"../routes.yaml", "systemd/hopgate.service", `MemoryMax=(\d+)G`},
+	} {
+		held := int64(load(t, setup.routes).Server.Memory)
+		soft, hard := number(t, setup.file, `GOMEMLIMIT\D+(\d+)MiB`)<<20, number(t, setup.file, setup.limit)<<30
+		if soft < held+publishing || soft > hard*4/5 {
+			t.Errorf("%s: server.memory is %d, GOMEMLIMIT %d and the limit %d", setup.file, held, soft, hard)
 		}
 	}
 }

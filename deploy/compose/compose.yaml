@@ -20,6 +20,8 @@ services:
       SHOP_TOKEN: ${SHOP_TOKEN:?}
       ORDERS_KEY: ${ORDERS_KEY:?}
       BILLING_SECRET: ${BILLING_SECRET:?}
+      GOMEMLIMIT: 800MiB
+    mem_limit: 1g
     ports: ["127.0.0.1:8080:8080", "127.0.0.1:9090:9090"]
     volumes:
       - ./config:/etc/hopgate:ro # a mounted file would miss an editor's rename

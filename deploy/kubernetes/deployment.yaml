@@ -44,8 +44,10 @@ spec:
           lifecycle:
             preStop: # SIGTERM closes the listener, so the Service must let go first
               exec: {command: [sleep, "5"]}
-          resources:
-            requests: {cpu: 100m, memory: 128Mi}
+          env:
+            - {name: GOMEMLIMIT, value: 800MiB}
+          resources: # an outage fills server.memory on every replica at once
+            requests: {cpu: 100m, memory: 1Gi}
             limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
