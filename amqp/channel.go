@@ -38,6 +38,7 @@ func keyFor(exchange string, batch []*wire.Message) channelKey {
 type channel struct {
 	channelKey
 	waiters   waiters
+	credit    credit
 	createdAt time.Time
 
 	opened  chan struct{} // closed once amqp or openErr is set
@@ -99,7 +100,7 @@ type sentBatch struct {
 	confirms []*amqp091.DeferredConfirmation // nil for a message that failed to send
 }
 
-// send writes the whole batch, and waits for no confirm.
+// send writes a batch in order. It waits for confirms only when the channel is out of credit.
 func (c *channel) send(ctx context.Context, batch []*wire.Message) sentBatch {
 	if err := c.awaitOpen(ctx); err != nil {
 		return sentBatch{errs: repeatError(batch, fmt.Errorf("%w: %w", broker.ErrUnavailable, err))}
@@ -109,17 +110,30 @@ func (c *channel) send(ctx context.Context, batch []*wire.Message) sentBatch {
 		if m.IsCopy() {
 			m = m.Within(c.maxPayload - failureRoom/2) // the broker adds x-death to a retry
 		}
-		var err error
-		// Deferred confirms, because NotifyPublish reports an early nack as an ack
-		// when a later multiple-ack spans it.
-		if sent.confirms[i], err = c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, !m.Optional, false, toAMQP(m)); err != nil {
-			sent.errs[i] = fmt.Errorf("%w: %w", broker.ErrUnconfirmed, err) // some of it may have gone out
-			if c.refused().Code != 0 {
-				sent.errs[i] = fmt.Errorf("%w: %w", broker.ErrUnavailable, err) // the broker reads nothing after a refusal
-			}
+		err := c.credit.spend(ctx, func() *amqp091.DeferredConfirmation {
+			sent.confirms[i], sent.errs[i] = c.write(m)
+			return sent.confirms[i]
+		})
+		if err != nil {
+			copy(sent.errs[i:], repeatError(batch[i:], fmt.Errorf("%w: earlier messages are still unconfirmed: %w", broker.ErrUnavailable, err)))
+			break
 		}
 	}
 	return sent
+}
+
+// write uses a deferred confirm, because NotifyPublish reports an early nack as an ack when
+// a later multiple-ack spans it.
+func (c *channel) write(m *wire.Message) (*amqp091.DeferredConfirmation, error) {
+	confirm, err := c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, !m.Optional, false, toAMQP(m))
+	switch {
+	case err == nil:
+		return confirm, nil
+	case c.refused().Code != 0: // the broker reads nothing after a refusal
+		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
+	default: // some of it may have gone out
+		return nil, fmt.Errorf("%w: %w", broker.ErrUnconfirmed, err)
+	}
 }
 
 // awaitConfirms fills in sent.errs, and reports whether the channel must be retired. That is

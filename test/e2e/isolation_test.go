@@ -181,6 +181,20 @@ func TestQueueThatIsDownBreaksOnlyItsSubscription(t *testing.T) {
 	traffic.undisturbed(w.hook)
 }
 
+func TestLargeBatchForAQueueThatIsDownHoldsUpNoOtherPublish(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.start(neighbours + "broker: {publish_attempts: 1}")
+	traffic := g.trickle()
+	w.freeze("^victim$")
+	for _, result := range g.batch(http.StatusMultiStatus, "refund", strings.Repeat("{}\n", 1000)) {
+		assert.Equal(t, "a refund has failed", result.Error.Code != "", true)
+	}
+	g.publish("order.created", "{}")
+	traffic.await(20, http.StatusAccepted)
+	traffic.settle(w.hook)
+}
+
 func TestNodeWhoseQueuesAreAllSilentMakesTheGatewayUnready(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
