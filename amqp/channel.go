@@ -125,6 +125,9 @@ func (c *channel) send(ctx context.Context, batch []*wire.Message) sentBatch {
 // write uses a deferred confirm, because NotifyPublish reports an early nack as an ack when
 // a later multiple-ack spans it.
 func (c *channel) write(m *wire.Message) (*amqp091.DeferredConfirmation, error) {
+	if c.amqp.IsClosed() {
+		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, amqp091.ErrClosed)
+	}
 	confirm, err := c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, !m.Optional, false, toAMQP(m))
 	switch {
 	case err == nil:

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -41,9 +42,8 @@ func (c *credit) spend(ctx context.Context, write func() *amqp091.DeferredConfir
 func (c *credit) trySpend(write func() *amqp091.DeferredConfirmation) (awaited <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	older := c.spent[:max(len(c.spent)-softLimit+1, 0)]
-	if awaited = lastUnconfirmed(older); awaited == nil { // below the limit, the broker has renewed the credit
-		c.spent = slices.Delete(c.spent, 0, len(older))
+	if awaited = c.blocker(); awaited == nil { // the broker has renewed the credit
+		c.spent = slices.DeleteFunc(c.spent, isAnswered)
 	}
 	if len(c.spent) == sureCredit {
 		return awaited
@@ -54,13 +54,26 @@ func (c *credit) trySpend(write func() *amqp091.DeferredConfirmation) (awaited <
 	return nil
 }
 
-func lastUnconfirmed(confirms []*amqp091.DeferredConfirmation) <-chan struct{} {
-	for _, confirm := range slices.Backward(confirms) {
-		select {
-		case <-confirm.Done():
-		default:
-			return confirm.Done()
+// blocker returns nil unless softLimit messages are unconfirmed. It then returns the newest
+// one's confirm, since an old one is the likeliest to be for a queue that is down.
+func (c *credit) blocker() (newest <-chan struct{}) {
+	unconfirmed := 0
+	for _, confirm := range slices.Backward(c.spent) {
+		if !isAnswered(confirm) {
+			newest, unconfirmed = cmp.Or(newest, confirm.Done()), unconfirmed+1
+		}
+		if unconfirmed == softLimit {
+			return newest
 		}
 	}
 	return nil
+}
+
+func isAnswered(confirm *amqp091.DeferredConfirmation) bool {
+	select {
+	case <-confirm.Done():
+		return true
+	default:
+		return false
+	}
 }

@@ -38,7 +38,12 @@ type pruner struct {
 // prune removes bindings first, then retry tiers, the main queue and the dead-letter queue,
 // so that a queue that is kept still has the queues that its messages go on to.
 func (p *pruner) prune(left topology.Leftover) {
-	if _, err := p.inspect(left.Queue); err == nil && !left.Broadcast {
+	switch _, err := p.inspect(left.Queue); {
+	case left.Broadcast || isNotFound(err):
+	case err != nil:
+		p.err = err
+		return
+	default:
 		for _, binding := range left.Bindings {
 			p.record("unbind", left.Queue, fmt.Sprintf("from exchange %q, key %q", binding.Exchange, binding.Key))
 		}

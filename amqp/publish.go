@@ -106,7 +106,7 @@ func (p *pool) fire(ctx context.Context, exchange string, batch []*wire.Message)
 	p.background(func(ctx context.Context) {
 		p.release(c, batch, p.awaitConfirms(ctx, c, sent))
 		for i, m := range sent.batch {
-			if sent.errs[i] != nil {
+			if sent.confirms[i] != nil && sent.errs[i] != nil { // the caller knows of those that were not sent
 				p.broker.log.Warn("a message with confirm: false did not reach a queue", "exchange", exchange, "id", m.ID, "error", sent.errs[i])
 			}
 		}

@@ -195,6 +195,25 @@ func TestLargeBatchForAQueueThatIsDownHoldsUpNoOtherPublish(t *testing.T) {
 	traffic.settle(w.hook)
 }
 
+func TestUnconfirmedMessageHoldsUpNoOtherOnItsChannel(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.start(`
+broker: {publish_attempts: 1}
+messages:
+  order: {encryption: orders, routing_key: "order.{body.region}"}
+subscriptions:
+  billing: {messages: order, bind: order.eu, url: "${HOOK}/billing"}
+  victim: {messages: order, bind: order.us, url: "${HOOK}/victim"}
+`)
+	g.publish("order", `{"region": "us"}`) // a channel's first message for a queue waits for that queue
+	w.freeze("^victim$")
+	results := g.batch(http.StatusMultiStatus, "order", `{"region": "us"}`+strings.Repeat("\n"+`{"region": "eu"}`, 300))
+	for i, result := range results {
+		assert.Equal(t, fmt.Sprint("event ", i, " was routed"), result.Routed, i > 0)
+	}
+}
+
 func TestNodeWhoseQueuesAreAllSilentMakesTheGatewayUnready(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)

@@ -34,12 +34,13 @@ const maxSuspicion = 30 * time.Second
 // isolate narrows a failed publish down to one entry, and reports whether that one
 // is poison. A confirm that is merely late proves nothing, so an outage keeps the order.
 func (b *backlog) isolate(entries []outbox.Entry, errs []error, now time.Time) (poison bool) {
-	last := len(entries) - 1
-	channelClosed := errors.Is(errs[last], broker.ErrUnconfirmed) && !isLate(errs[last])
-	switch {
-	case channelClosed:
-		b.singlyUntil = max(b.singlyUntil, entries[last].Sequence)
-	case isTransient(errs[0]) || errors.Is(errs[0], broker.ErrBlocked):
+	channelClosed := false
+	for i, err := range errs {
+		if errors.Is(err, broker.ErrUnconfirmed) && !isLate(err) {
+			channelClosed, b.singlyUntil = true, max(b.singlyUntil, entries[i].Sequence)
+		}
+	}
+	if isTransient(errs[0]) || errors.Is(errs[0], broker.ErrBlocked) {
 		b.singlyUntil = max(b.singlyUntil, entries[0].Sequence)
 	}
 	if !channelClosed || len(entries) > 1 {

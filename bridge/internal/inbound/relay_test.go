@@ -36,3 +36,11 @@ func TestOnlyAnEntryThatKeepsClosingItsChannelIsPoison(t *testing.T) {
 		}
 	}
 }
+
+func TestEntriesThatWereNotSentHideNoClosedChannel(t *testing.T) {
+	b, batch := &backlog{}, []outbox.Entry{{Sequence: 1}, {Sequence: 2}, {Sequence: 3}}
+	b.isolate(batch, []error{broker.ErrUnconfirmed, broker.ErrUnconfirmed, broker.ErrUnavailable}, time.Now())
+	if b.singlyUntil != 2 {
+		t.Errorf("singly until %d; want 2", b.singlyUntil)
+	}
+}
