@@ -130,9 +130,8 @@ func (u *upkeep) install(routes *model.Routes, found findings) {
 			if k == nil || k.name != name || !reflect.DeepEqual(k.topology, sub.Topology) {
 				k = successor(k, sub, found)
 			}
-			k.probePrefetch.Store(1)
 			if sub.Ordered() {
-				k.probePrefetch.Store(int64(sub.Prefetch))
+				k.orderedPrefetch.Store(max(k.orderedPrefetch.Load(), int64(sub.Prefetch)))
 			}
 			keepers[queue] = k
 		}

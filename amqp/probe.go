@@ -15,18 +15,10 @@ var errBacklog = errors.New("the queue has a backlog, which a probe would distur
 // probe finds out whether a queue works through the declarer's node, by consuming from it
 // for a moment. A quorum queue needs a majority for that, which no declare does. The probe's
 // low priority leaves messages to any consumer with room, so it takes some only from a
-// backlog. With a prefetch of 0, it fails with errBacklog instead.
+// backlog, or from a consumer that leaves just then.
 func (d *declarer) probe(queue string, prefetch int) error {
-	d.timeout = probeTimeout
-	state, err := d.inspect(queue)
-	if err != nil {
-		return err
-	}
-	if state.Messages > 0 && prefetch == 0 {
-		return errBacklog
-	}
 	return d.on(queueNamed(queue), needsRead, func(ch *amqp091.Channel) error {
-		if err := ch.Qos(max(prefetch, 1), 0, false); err != nil {
+		if err := ch.Qos(prefetch, 0, false); err != nil {
 			return err
 		}
 		if _, err := ch.Consume(queue, "", false, false, false, false, amqp091.Table{"x-priority": int64(-1000)}); err != nil {
@@ -36,17 +28,34 @@ func (d *declarer) probe(queue string, prefetch int) error {
 	})
 }
 
+// probeOf returns a check that probes a queue. Unless it is to insist, it fails with errBacklog
+// if the queue has one.
+func (s *session) probeOf(queue string, insist bool) func(*declarer) error {
+	prefetch := 1
+	if k := s.broker.upkeep.keeperOf(queue); k != nil {
+		prefetch = max(prefetch, int(k.orderedPrefetch.Load()))
+	}
+	return func(d *declarer) error {
+		d.timeout = probeTimeout
+		state, err := d.inspect(queue)
+		if err != nil {
+			return err
+		}
+		if state.Messages > 0 && !insist {
+			return errBacklog
+		}
+		return d.probe(queue, prefetch)
+	}
+}
+
 const needsRead = "the read permission on it"
 
 // probeMain probes a subscription's main queue, and records whether it is silent. Unless it
 // is to insist, it leaves a queue with a backlog alone.
 func (s *session) probeMain(k *keeper, insist bool) (err error) {
-	u, prefetch := s.broker.upkeep, 0
-	if insist {
-		prefetch = int(k.probePrefetch.Load())
-	}
+	u := s.broker.upkeep
 	probe := func(d *declarer) error {
-		if err := d.probe(k.topology.Queue, prefetch); !errors.Is(err, errBacklog) {
+		if err := s.probeOf(k.topology.Queue, insist)(d); !errors.Is(err, errBacklog) {
 			return err
 		}
 		return nil

@@ -93,7 +93,7 @@ func (w *witnesses) list(plan topology.Plan) (queues []string) {
 // askWitnesses probes the first queue that can be, and returns its name if it gives no answer.
 func (s *session) askWitnesses(w *witnesses, queues []string) (silent string) {
 	for _, queue := range queues {
-		err := s.checkShared(probeIfEmpty(queue))
+		err := s.checkShared(s.probeOf(queue, false))
 		switch {
 		case err == nil:
 			w.last = queue
@@ -111,10 +111,6 @@ func (s *session) askWitnesses(w *witnesses, queues []string) (silent string) {
 	return ""
 }
 
-func probeIfEmpty(queue string) func(*declarer) error {
-	return func(d *declarer) error { return d.probe(queue, 0) }
-}
-
 // compareNodes probes some queues through every node at once. It returns one that has
 // answered through the session's node, and another node through which any has.
 func (s *session) compareNodes(queues []string) (answeredHere string, better *node) {
@@ -127,7 +123,7 @@ func (s *session) compareNodes(queues []string) (answeredHere string, better *no
 		for _, queue := range slices.Compact(slices.Sorted(slices.Values(queues))) {
 			probing.Go(func() {
 				node := s.broker.nodes.at(index)
-				err := s.checkAlone(ctx, node, probeIfEmpty(queue))
+				err := s.checkAlone(ctx, node, s.probeOf(queue, false))
 				if err == nil && index == s.node.index {
 					here.Store(&queue)
 				} else if err == nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -78,6 +79,38 @@ func TestOrderSurvivesFailuresAndTakeovers(t *testing.T) {
 			assert.Equal(t, "other keys went on while one was failing", r.overlap, true)
 			assert.Equal(t, "dead letters", w.inspect("billing.dlq").Messages, 0)
 		})
+	}
+}
+
+// While the queue is frozen, its commands pile up in order. So the gateway's probe is
+// next in line when the active consumer leaves, as it may be when a node fails.
+func TestProbeThatTakesOverKeepsTheOrder(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	routes := with("order_by: body.key, prefetch: 20")
+	w.start(routes).stop()
+	active := w.channel()
+	assert.NoError(t, active.Qos(20, 0, false))
+	held, err := active.Consume("billing", "", false, false, false, false, nil)
+	assert.NoError(t, err)
+	g := w.start("messages: {order.created: {encryption: orders}}")
+	var ids []string
+	for range 5 {
+		ids = append(ids, g.publish("order.created", `{"key":1}`))
+		assert.Receive(t, "a delivery", held)
+	}
+
+	thaw := w.freeze("^billing$")
+	w.begin(routes)
+	assert.Eventually(t, "a probe waits in the queue's mailbox", func() bool {
+		mailbox, err := node.Eval(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<"billing">>)),
+			process_info(whereis(element(1, amqqueue:get_pid(Q))), messages)`, w.vhost)
+		return err == nil && strings.Contains(mailbox, "checkout")
+	})
+	assert.NoError(t, active.Close())
+	thaw()
+	for _, id := range ids {
+		assert.Equal(t, "call", w.hook.next().id, id)
 	}
 }
 
