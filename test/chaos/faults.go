@@ -43,6 +43,7 @@ const (
 	ownsBroker                        // it shares a round only with faults of the receiver and the store
 	silent                            // only missing heartbeats give it away
 	slow                              // it takes many times as long as most, and so comes less often
+	brief                             // it must end within model.RolloutTime, after which the gateways rightly give up
 	needsThreeNodes                   // a run with another number leaves it out
 	needsRelease                      // it runs the released gateway
 )
@@ -63,7 +64,7 @@ var faults = []fault{
 	{"receiver-babbles", theReceiver, local, inMood(babbling)},
 	{"redis-stops", theStore, local, stopRedis},
 	{"reload", theRoutes, 0, reload},
-	{"key-rotation", theRoutes, 0, rotateKey},
+	{"key-rotation", theRoutes, brief, rotateKey},
 	{"connections-cut", theNetwork, 0, cut},
 	{"connections-silent", theNetwork, silent | slow, silence},
 	{"gateway-sigkill", aGateway, 0, killGateway},
@@ -80,6 +81,9 @@ var faults = []fault{
 func (f fault) is(t trait) bool { return f.traits&t != 0 }
 
 func (f fault) tolerates(other fault) bool {
+	if f.is(brief) && other.target == aNode { // a node can take minutes to start
+		return false
+	}
 	return !f.is(alone) && (!f.is(ownsBroker) || other.target == theReceiver || other.target == theStore)
 }
 
