@@ -154,6 +154,7 @@ func successor(old *keeper, sub *model.Subscription, found findings) *keeper {
 	maps.Copy(tiers, old.tiers)
 	maps.Copy(tiers, k.tiers)
 	k.tiers, k.silence = tiers, old.silence
+	k.orderedPrefetch.Store(old.orderedPrefetch.Load())
 	return k
 }
 
