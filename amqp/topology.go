@@ -116,6 +116,11 @@ func (d *declarer) failureQueues(sub topology.Subscription, main topology.Queue,
 	}
 	wayBack := d.ownExchange(main)
 	giveUp = fails(wayBack)
+	if isNotFound(wayBack) { // the main queue may have been deleted since its own check
+		if _, err := d.inspect(main.Name); isNotFound(err) {
+			now.usable, now.bound = false, false
+		}
+	}
 	for i := 0; i < len(sub.Tiers) && !giveUp; i++ {
 		exact := sub.ExactTier(i).Exchange
 		tier, err := d.tier(sub, i, now.tiers[exact])
