@@ -131,7 +131,7 @@ func (u *upkeep) install(routes *model.Routes, found findings) {
 				k = successor(k, sub, found)
 			}
 			if sub.Ordered() {
-				k.orderedPrefetch.Store(max(k.orderedPrefetch.Load(), int64(sub.Prefetch)))
+				u.orderedPrefetch[queue] = max(u.orderedPrefetch[queue], sub.Prefetch)
 			}
 			keepers[queue] = k
 		}
@@ -154,7 +154,6 @@ func successor(old *keeper, sub *model.Subscription, found findings) *keeper {
 	maps.Copy(tiers, old.tiers)
 	maps.Copy(tiers, k.tiers)
 	k.tiers, k.silence = tiers, old.silence
-	k.orderedPrefetch.Store(old.orderedPrefetch.Load())
 	return k
 }
 

@@ -17,10 +17,7 @@ import (
 type keeper struct {
 	name     model.Name
 	topology topology.Subscription
-	// orderedPrefetch is the largest that the queue has had while its order matters. Every probe
-	// needs it too, because a quorum queue reorders what a smaller consumer hands back.
-	orderedPrefetch atomic.Int64
-	wake            chan struct{}
+	wake     chan struct{}
 
 	suspected atomic.Bool  // a confirm for its queue has not come
 	starved   atomic.Int64 // consumers in a row that were replaced without having had one

@@ -31,10 +31,7 @@ func (d *declarer) probe(queue string, prefetch int) error {
 // probeOf returns a check that probes a queue. Unless it is to insist, it fails with errBacklog
 // if the queue has one.
 func (s *session) probeOf(queue string, insist bool) func(*declarer) error {
-	prefetch := 1
-	if k := s.broker.upkeep.keeperOf(queue); k != nil {
-		prefetch = max(prefetch, int(k.orderedPrefetch.Load()))
-	}
+	prefetch := s.broker.upkeep.probePrefetch(queue)
 	return func(d *declarer) error {
 		d.timeout = probeTimeout
 		state, err := d.inspect(queue)

@@ -25,10 +25,12 @@ type upkeep struct {
 	doubts       int              // grows when every exchange is doubted, which voids a check under way
 	keepers      map[string]*keeper
 	pendingTrims []topology.Plan // older plans whose dropped bindings are still on the broker
+	// orderedPrefetch is the largest that each queue has had while its order matters.
+	orderedPrefetch map[string]int
 }
 
 func newUpkeep(routes *model.Routes, log *slog.Logger) *upkeep {
-	u := &upkeep{log: log, wake: make(chan struct{}, 1), exchanges: map[string]error{}}
+	u := &upkeep{log: log, wake: make(chan struct{}, 1), exchanges: map[string]error{}, orderedPrefetch: map[string]int{}}
 	u.install(routes, findings{})
 	return u
 }
@@ -58,6 +60,14 @@ func (u *upkeep) keeperOf(queue string) *keeper {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return u.keepers[queue]
+}
+
+// probePrefetch is never less than an ordered consumer's, because a quorum queue reorders
+// what a smaller consumer takes over and hands back.
+func (u *upkeep) probePrefetch(queue string) int {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return max(1, u.orderedPrefetch[queue])
 }
 
 func (u *upkeep) findingsOf(k *keeper) keeperFindings {
