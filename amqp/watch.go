@@ -34,12 +34,20 @@ func (s *session) watchNode() {
 		}
 		plan, _ := s.broker.upkeep.snapshot()
 		queues := w.list(plan)
-		silent := s.askWitnesses(&w, queues)
-		if silent == "" {
-			continue
+		if silent := s.askWitnesses(&w, queues); silent != "" {
+			s.judgeNode(&w, silent, queues, seen)
 		}
+	}
+}
 
-		// Either that queue is down or the node is cut off. Other queues and other nodes tell which.
+// maxComparisons is how often in a row the nodes are compared. The first comparison can come
+// before the majority has elected its leaders, and together they outlast an election.
+const maxComparisons = 3
+
+// judgeNode finds out whether a silent queue is down or the node is cut off. Other queues and
+// other nodes tell which. seen is the count of deliveries from before the silence.
+func (s *session) judgeNode(w *witnesses, silent string, queues []string, seen int64) {
+	for range maxComparisons {
 		rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
 		sample := append([]string{silent}, queues[:min(len(queues), 3)]...)
 		answeredHere, better := s.compareNodes(sample)
@@ -47,11 +55,14 @@ func (s *session) watchNode() {
 		case answeredHere != "":
 			w.last = answeredHere
 			s.markAlive()
+			return
 		case better != nil:
 			s.moveTo(*better)
-		case s.deliveries.Load() == seen:
-			s.stalled.Store(true)
+			return
+		case s.deliveries.Load() != seen || s.ctx.Err() != nil:
+			return
 		}
+		s.stalled.Store(true)
 	}
 }
 
