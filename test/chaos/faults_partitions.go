@@ -24,6 +24,11 @@ func partition(choose func(*world, *rand.Rand) (node int, err error)) injection 
 		if err != nil {
 			return nil, err
 		}
+		lapsed, err := w.cluster.WatchLeaders() // or the majority may elect no leader, and no client could serve
+		if err != nil {
+			return nil, err
+		}
+		w.lapsedWatches += lapsed
 		node, connections := w.cluster[i], w.routes.Proxies[i].Open(lasting)
 		heal := func() error { return w.cluster.Heal(node) }
 		began := time.Now()

@@ -15,7 +15,7 @@ type measures struct {
 	times    map[string][]time.Duration
 	breaches []error
 
-	partitionsEnded, orderedStalls int
+	partitionsEnded, orderedStalls, lapsedWatches int
 }
 
 // breach notes an error, if there is one, that fails the run without ending it.
@@ -49,6 +49,7 @@ func (m *measures) summary() string {
 	}
 	if m.partitionsEnded > 0 {
 		fmt.Fprintf(&text, "the ordered subscription had not resumed when %d of the %d partitions ended\n", m.orderedStalls, m.partitionsEnded)
+		fmt.Fprintf(&text, "before them, %d followers had to be told again to watch their leader\n", m.lapsedWatches)
 	}
 	return text.String()
 }

@@ -3,6 +3,7 @@ package rabbittest
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -54,6 +55,28 @@ func (c Cluster) Whole(queues ...string) error {
 		return fmt.Errorf("the nodes disagree on the leaders: %s", views)
 	}
 	return nil
+}
+
+// WatchLeaders has each follower of a quorum queue watch its leader's node, and returns how many
+// did not. RabbitMQ 4.2 drops that watch when a follower finds the same leader again after a
+// failure. If no follower has it, none calls an election when the leader is cut off.
+func (c Cluster) WatchLeaders() (lapsed int, err error) {
+	for _, n := range c {
+		answer, err := n.Eval(`Watchers = lists:last(tuple_to_list(sys:get_state(aten_detector))),
+			length([gen_server:cast(aten_detector, {register, Leader, Pid})
+				|| {Name, _} <- ra_directory:list_registered(quorum_queues), Pid <- [whereis(Name)], is_pid(Pid),
+					{_, Leader} <- [ra_leaderboard:lookup_leader(Name)], Leader =/= node(),
+					not is_map_key(Pid, maps:get(Leader, Watchers, #{}))])`)
+		if err != nil {
+			return 0, err
+		}
+		count, err := strconv.Atoi(answer)
+		if err != nil {
+			return 0, err
+		}
+		lapsed += count
+	}
+	return lapsed, nil
 }
 
 // Close kills the nodes and removes their data.
