@@ -59,7 +59,10 @@ func (s *session) judgeNode(w *witnesses, silent string, queues []string, seen i
 		case better != nil:
 			s.moveTo(*better)
 			return
-		case s.deliveries.Load() != seen || s.ctx.Err() != nil:
+		case s.deliveries.Load() != seen:
+			s.markAlive()
+			return
+		case s.ctx.Err() != nil:
 			return
 		}
 		s.stalled.Store(true)
