@@ -18,6 +18,7 @@ type connection struct {
 	*amqp091.Connection
 	node   node
 	socket *socket
+	sieve  *sieve
 	closed chan *amqp091.Error
 }
 
@@ -42,7 +43,6 @@ func (b *Broker) dial(ctx context.Context, node node, role string) (*connection,
 
 	c := &connection{node: node}
 	stopAbort := func() bool { return true }
-	var frames *sieve
 	settings := amqp091.Config{
 		Heartbeat:  b.config.Heartbeat,
 		Properties: amqp091.NewConnectionProperties(),
@@ -54,12 +54,12 @@ func (b *Broker) dial(ctx context.Context, node node, role string) (*connection,
 			c.socket = newSocket(conn)
 			stopAbort = context.AfterFunc(ctx, c.abort)
 			if tlsConfig == nil {
-				frames = newSieve(c.socket)
-				return frames, nil
+				c.sieve = newSieve(c.socket)
+				return c.sieve, nil
 			}
 			secure := tls.Client(c.socket, tlsConfig)
-			frames = newSieve(secure)
-			return frames, secure.Handshake()
+			c.sieve = newSieve(secure)
+			return c.sieve, secure.Handshake()
 		},
 	}
 	settings.Properties.SetClientConnectionName(b.service + " " + role)
@@ -75,7 +75,7 @@ func (b *Broker) dial(ctx context.Context, node node, role string) (*connection,
 		}
 		return nil, err
 	}
-	frames.maxSize.Store(int64(c.maxPayload()))
+	c.sieve.maxSize.Store(int64(c.maxPayload()))
 	c.closed = c.NotifyClose(make(chan *amqp091.Error, 1))
 	b.followOthers(node)
 	return c, nil
@@ -137,6 +137,27 @@ func (c *connection) within(limit time.Duration, call func() error) error {
 		return errNoAnswer
 	}
 	return err
+}
+
+// RabbitMQ can stop reading one connection for a minute, while it waits for a channel to end.
+// Heartbeats still come. The sign is that no channel opens, which a queue that is down does not cause.
+var errNotRead = errors.New("the broker no longer reads the connection")
+
+// stalls waits for answered to close. It returns true instead once nothing has moved for a whole
+// limit, so an answer that is only queued behind large messages may take longer.
+func (c *connection) stalls(answered <-chan struct{}, limit time.Duration) bool {
+	progress := func() int64 { return c.sieve.passed.Load() + c.socket.sent.Load() }
+	for {
+		before := progress()
+		select {
+		case <-answered:
+			return false
+		case <-time.After(limit):
+		}
+		if progress() == before {
+			return true
+		}
+	}
 }
 
 func (c *connection) abort() { c.socket.Close() }

@@ -128,6 +128,7 @@ func (p *pool) add(key channelKey, alone bool) (*channel, error) {
 		p.channels[key] = append(p.channels[key], c)
 	}
 	p.open++
+	p.goroutines.Go(func() { p.watchOpening(c) })
 	p.goroutines.Go(func() {
 		if replaced != nil {
 			<-replaced.gone
@@ -200,6 +201,16 @@ func (p *pool) manage(c *channel) {
 		}
 	}
 	c.amqp.Close()
+}
+
+// watchOpening ends the pool if a channel does not open, and no alarm explains it.
+func (p *pool) watchOpening(c *channel) {
+	for p.conn.stalls(c.opened, max(p.broker.config.ConfirmTimeout, probeTimeout)) {
+		if p.blocked() == nil {
+			p.end(errNotRead)
+			return
+		}
+	}
 }
 
 // removeIfIdle returns how long until the channel could be idle, or 0 if it was and is now removed.

@@ -17,6 +17,7 @@ import (
 type sieve struct {
 	net.Conn
 	maxSize atomic.Int64 // of a frame's payload, once it has been negotiated
+	passed  atomic.Int64 // frames other than heartbeats
 
 	in        *bufio.Reader
 	passing   int    // bytes of the current frame that are still to be passed on from in
@@ -26,6 +27,7 @@ type sieve struct {
 const (
 	frameHeadSize = 7 // type, channel and the payload's size; one more byte ends the frame
 	contentHeader = 2 // the type of the frame with a message's properties
+	heartbeat     = 8 // the type of a heartbeat
 	// maxSievedSize is far above any frame_max. The library refuses a larger frame.
 	maxSievedSize = 16 << 20
 )
@@ -52,6 +54,9 @@ func (s *sieve) nextFrame() error {
 	head, err := s.in.Peek(frameHeadSize)
 	if err != nil {
 		return err
+	}
+	if head[0] != heartbeat {
+		s.passed.Add(1)
 	}
 	size := int(binary.BigEndian.Uint32(head[3:]))
 	whole := frameHeadSize + size + 1

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 // socket queues what is written and sends it from one goroutine. So a broker
@@ -13,6 +14,7 @@ import (
 type socket struct {
 	net.Conn
 	sender sync.WaitGroup
+	sent   atomic.Int64 // full chunks, which only a backlog makes
 
 	mu     sync.Mutex
 	wake   sync.Cond
@@ -52,10 +54,12 @@ func (s *socket) Write(frames []byte) (int, error) {
 
 func (s *socket) sendLoop() {
 	for chunk := s.take(); chunk != nil; chunk = s.take() {
-		if _, err := chunk.WriteTo(s.Conn); err != nil {
+		written, err := chunk.WriteTo(s.Conn)
+		if err != nil {
 			s.fail(err)
 			return
 		}
+		s.sent.Add(written / chunkSize)
 		chunks.Put(chunk) // WriteTo has emptied it
 	}
 }

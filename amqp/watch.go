@@ -165,12 +165,14 @@ func (s *session) moveTo(better node) {
 const starvationInterval = 5 * time.Second
 
 // watchConsumers replaces each consumer that has room and a backlog, and yet gets nothing.
+// If the fault is with their connection, it ends the session.
 func (s *session) watchConsumers() {
 	for backoff.Sleep(s.ctx, starvationInterval) == nil {
 		suspects := slices.DeleteFunc(s.openConsumers(), func(c *consumer) bool { return !c.isIdle() || !s.hasBacklog(c) })
 		if len(suspects) == 0 {
 			continue
 		}
+		s.endIfNotRead()
 		_ = backoff.Sleep(s.ctx, time.Second) // the backlog may have been on its way
 		for _, c := range suspects {
 			if c.isIdle() && s.hasBacklog(c) {
@@ -178,6 +180,22 @@ func (s *session) watchConsumers() {
 			}
 		}
 	}
+}
+
+// endIfNotRead ends the session if a channel does not open.
+func (s *session) endIfNotRead() {
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		if channel, err := s.consuming.Channel(); err == nil {
+			channel.Close()
+		}
+	}()
+	if s.consuming.stalls(answered, s.broker.config.DialTimeout) {
+		s.end(errNotRead)
+		s.consuming.abort() // a session that had already ended gracefully still has its connection
+	}
+	<-answered
 }
 
 // hasBacklog reports whether messages wait that should come to this consumer.

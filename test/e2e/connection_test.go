@@ -117,6 +117,34 @@ func TestSilentConnectionIsReplaced(t *testing.T) {
 	g.stop()
 }
 
+// RabbitMQ stops reading a connection while it waits for its channels to end. Heartbeats
+// still come, and the node's other connections work.
+func TestConnectionThatIsNotReadIsReplaced(t *testing.T) {
+	for _, role := range []string{"publish", "consume"} {
+		t.Run(role, func(t *testing.T) {
+			w := onRabbit(t)
+			service := "unread-" + role
+			g := w.start(orders + "broker: {confirm_timeout: 1s, dial_timeout: 2s, publish_attempts: 1}\nservice: " + service)
+			traffic := g.trickle()
+			traffic.await(50, http.StatusAccepted)
+
+			reader, err := node.Eval(`[Reader] = [P || P <- rabbit_networking:local_connections(),
+					[{_, Client}] <- [catch rabbit_reader:info(P, [client_properties])],
+					lists:member({<<"connection_name">>, longstr, <<%q>>}, Client)],
+				ok = sys:suspend(Reader), pid_to_list(Reader)`, service+" "+role)
+			assert.NoError(t, err)
+			t.Cleanup(func() {
+				_, err := node.Eval(`sys:resume(list_to_pid(%s))`, reader)
+				assert.NoError(t, err)
+			})
+
+			g.log.await(`"role":"` + role + `","error":"the broker no longer reads the connection"`)
+			traffic.await(50, http.StatusAccepted)
+			traffic.settle(w.hook, http.StatusServiceUnavailable, http.StatusGatewayTimeout)
+		})
+	}
+}
+
 func TestBindingThatGetsNoAnswerIsTriedAgain(t *testing.T) {
 	w := onRabbit(t)
 	const routes = orders + "broker: {dial_timeout: 2s}"
