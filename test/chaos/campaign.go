@@ -36,6 +36,9 @@ func (c *campaign) run() error {
 	if err := await(patience, c.everyReplica((*replica).healthy)); err != nil {
 		return err
 	}
+	if err := c.restartCrashedNodes(); err != nil { // its first call learns what to compare with
+		return err
+	}
 	if c.soak > 0 {
 		return c.runSoak()
 	}

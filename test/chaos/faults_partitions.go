@@ -49,6 +49,25 @@ func partition(choose func(*world, *rand.Rand) (node int, err error)) injection 
 	}
 }
 
+// restartCrashedNodes does what an operator must when the end of a partition has crashed a node's
+// write-ahead log, as it can on RabbitMQ 4.2: that node's copies of queues may never catch up.
+// It fails after a restart, since the cluster is not yet whole.
+func (w *world) restartCrashedNodes() error {
+	for _, node := range w.cluster {
+		crashed, err := node.WALCrashed()
+		if err != nil {
+			return err
+		}
+		if crashed {
+			log.Printf("the write-ahead log of %s has crashed, so the node restarts", node.Name)
+			w.walCrashes++
+			node.Kill()
+			return errors.Join(node.Start(), fmt.Errorf("%s has just restarted", node.Name))
+		}
+	}
+	return nil
+}
+
 // usedNode returns the node at the other end of one of the gateways' connections.
 func usedNode(w *world, random *rand.Rand) (node int, err error) {
 	order := random.Perm(len(w.cluster))

@@ -15,7 +15,7 @@ type measures struct {
 	times    map[string][]time.Duration
 	breaches []error
 
-	partitionsEnded, orderedStalls, lapsedWatches int
+	partitionsEnded, orderedStalls, lapsedWatches, walCrashes int
 }
 
 // breach notes an error, if there is one, that fails the run without ending it.
@@ -50,6 +50,9 @@ func (m *measures) summary() string {
 	if m.partitionsEnded > 0 {
 		fmt.Fprintf(&text, "the ordered subscription had not resumed when %d of the %d partitions ended\n", m.orderedStalls, m.partitionsEnded)
 		fmt.Fprintf(&text, "before them, %d followers had to be told again to watch their leader\n", m.lapsedWatches)
+	}
+	if m.walCrashes > 0 {
+		fmt.Fprintf(&text, "a node was restarted %d times because its write-ahead log had crashed\n", m.walCrashes)
 	}
 	return text.String()
 }

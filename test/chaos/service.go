@@ -106,7 +106,7 @@ func (w *world) awaitService(limit time.Duration) (took time.Duration, err error
 // awaitWhole waits until nothing is left of a round that could spoil the next one's measures.
 func (w *world) awaitWhole(since mark) error {
 	return await(patience, func() error {
-		if err := errors.Join(w.cluster.Whole(queues...), w.orderedFlowing(since)); err != nil {
+		if err := errors.Join(w.cluster.Whole(queues...), w.restartCrashedNodes(), w.orderedFlowing(since)); err != nil {
 			return err
 		}
 		return w.visit(func(ch *amqp091.Channel) error {

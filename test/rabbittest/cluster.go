@@ -79,6 +79,15 @@ func (c Cluster) WatchLeaders() (lapsed int, err error) {
 	return lapsed, nil
 }
 
+// WALCrashed reports whether the process that writes the quorum queues' log has crashed since
+// the first call after the node's start. It waits for one that is still reporting its crash.
+func (n *Node) WALCrashed() (bool, error) {
+	answer, err := n.Eval(`catch sys:statistics(ra_log_wal, get, 15000),
+		First = persistent_term:get(first_wal, whereis(ra_log_wal)), persistent_term:put(first_wal, First),
+		First =/= whereis(ra_log_wal)`)
+	return answer == "true", err
+}
+
 // Close kills the nodes and removes their data.
 func (c Cluster) Close() {
 	for _, n := range slices.Backward(c) {
