@@ -61,7 +61,7 @@ func newEndpointLimiter(emit event.Listener) *endpointLimiter {
 	return &endpointLimiter{emit: emit, failing: map[string]bool{}}
 }
 
-// configure puts a subscription's settings in force. It must come before any other method.
+// configure puts a subscription's settings in force. It must come before the first call.
 func (l *endpointLimiter) configure(sub *model.Subscription) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -138,6 +138,7 @@ func (set *Set) Run(ctx context.Context) {
 		}
 		for _, sub := range wanted {
 			if running[sub] == nil {
+				sub.state.limiter.configure(sub.settings) // not before its predecessor has stopped, which would call under the new limits
 				var intake context.Context
 				intake, running[sub] = context.WithCancel(ctx)
 				all.Go(func() { sub.run(intake) })

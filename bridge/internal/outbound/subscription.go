@@ -63,7 +63,6 @@ func newSubscription(parts Parts, settings *model.Subscription, state *subscript
 	if !settings.Ordered() {
 		s.window.prefetch = min(reserved.prefetch, settings.SafePrefetch(parts.Memory))
 	}
-	state.limiter.configure(settings)
 	s.endpoint = &endpoint{
 		parts:     &parts,
 		client:    webhook.New(settings, parts.Log),
