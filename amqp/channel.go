@@ -79,7 +79,8 @@ func (c *channel) open(conn *connection, goroutines *sync.WaitGroup) (closed <-c
 		return nil, c.openErr
 	}
 	// The client drops a return if this buffer is full, and the publish would then look routed.
-	c.returns = c.amqp.NotifyReturn(make(chan amqp091.Return, maxInFlight))
+	// Each write empties it first, and the credit leaves no more than this many unconfirmed.
+	c.returns = c.amqp.NotifyReturn(make(chan amqp091.Return, sureCredit))
 	closed, c.closed = c.amqp.NotifyClose(make(chan *amqp091.Error, 1)), c.amqp.NotifyClose(make(chan *amqp091.Error, 1))
 	c.openErr = c.amqp.Confirm(false)
 	if c.openErr == nil && c.requests {
@@ -128,6 +129,7 @@ func (c *channel) write(m *wire.Message) (*amqp091.DeferredConfirmation, error) 
 	if c.amqp.IsClosed() {
 		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, amqp091.ErrClosed)
 	}
+	c.takeReturns()
 	confirm, err := c.amqp.PublishWithDeferredConfirm(c.exchange, m.RoutingKey, !m.Optional, false, toAMQP(m))
 	switch {
 	case err == nil:
@@ -226,15 +228,21 @@ func (c *channel) refused() amqp091.Error {
 	return c.refusal
 }
 
-// claimReturn reports whether the broker returned m, and forgets that return. A return
-// arrives before its confirm, so it is in the buffer by now. The buffer is drained here
-// because a separate goroutine could lag behind the confirm.
-func (c *channel) claimReturn(m *wire.Message) bool {
+// takeReturns empties the client's buffer. A separate goroutine for it could lag behind a confirm.
+func (c *channel) takeReturns() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.returns) > 0 {
 		c.returned = append(c.returned, <-c.returns)
 	}
+}
+
+// claimReturn reports whether the broker returned m, and forgets that return. A return
+// arrives before its confirm, so it is here by now.
+func (c *channel) claimReturn(m *wire.Message) bool {
+	c.takeReturns()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	// Ids need not be unique, so the routing key and the body must match too.
 	i := slices.IndexFunc(c.returned, func(r amqp091.Return) bool {
 		return r.MessageId == m.ID && r.RoutingKey == m.RoutingKey && bytes.Equal(r.Body, m.Body)

@@ -72,6 +72,17 @@ func TestBatchGivesEachItemItsVerdict(t *testing.T) {
 	})
 }
 
+func TestLargestBatchReportsEveryUnroutableItem(t *testing.T) {
+	t.Parallel()
+	g := onRabbit(t).start(regional)
+	results := g.batch(http.StatusMultiStatus, "order", strings.Repeat(`{"region":"us"}`+"\n", 999)+`{"region":"eu"}`)
+	verdicts := map[string]int{}
+	for _, result := range results {
+		verdicts[fmt.Sprint(result.Routed, result.Error)]++
+	}
+	assert.Equal(t, "verdicts", fmt.Sprint(verdicts), "map[false {unroutable}:999 true {}:1]")
+}
+
 func TestBadBatchPublishesNothing(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
