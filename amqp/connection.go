@@ -144,7 +144,8 @@ func (c *connection) within(limit time.Duration, call func() error) error {
 var errNotRead = errors.New("the broker no longer reads the connection")
 
 // stalls waits for answered to close. It returns true instead once nothing has moved for a whole
-// limit, so an answer that is only queued behind large messages may take longer.
+// limit, so an answer that is only queued behind large messages may take longer. Bytes that have
+// reached the system's send buffer no longer count as moving.
 func (c *connection) stalls(answered <-chan struct{}, limit time.Duration) bool {
 	progress := func() int64 { return c.sieve.passed.Load() + c.socket.sent.Load() }
 	for {

@@ -81,7 +81,7 @@ func (e *endpoint) attempt(ctx context.Context, d *delivery, isProbe bool) (resp
 	}
 
 	decision = d.settings.Policy.Decide(response.Outcome, d.attempts+1, rand.Float64())
-	call := observation{id: d.ID, began: began, outcome: response.Outcome, succeeded: decision.Action == policies.Ack}
+	call := observation{id: d.ID, settings: d.settings, began: began, outcome: response.Outcome, succeeded: decision.Action == policies.Ack}
 	if !call.succeeded {
 		d.lastFailed = time.Now()
 		d.firstFailed = cmp.Or(d.firstFailed, d.lastFailed)

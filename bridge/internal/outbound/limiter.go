@@ -42,6 +42,7 @@ type caller struct {
 
 type waiter struct {
 	caller
+	isGone func() bool // its context has ended
 	answer chan admission
 }
 
@@ -74,6 +75,7 @@ func (l *endpointLimiter) configure(sub *model.Subscription) {
 		l.outage.nextProbe, l.outage.probes = time.Now(), 0
 	}
 	l.settings, l.pause = sub, sub.Pause()
+	l.dismiss(cancelled, func(w *waiter) bool { return w.isGone() }) // or they would use up the new allowance
 	l.admit()
 }
 
@@ -88,7 +90,7 @@ func (l *endpointLimiter) acquire(ctx context.Context, c caller) admission {
 		l.mu.Unlock()
 		return admitted
 	}
-	w := &waiter{c, make(chan admission, 1)}
+	w := &waiter{c, func() bool { return ctx.Err() != nil }, make(chan admission, 1)}
 	l.waiting = append(l.waiting, w)
 	l.admit()
 	l.mu.Unlock()
@@ -115,6 +117,17 @@ func (l *endpointLimiter) leave(w *waiter) {
 		l.calls--
 	}
 	l.admit()
+}
+
+// dismiss takes the chosen waiters out of the line, with an answer that allows no call. The caller holds mu.
+func (l *endpointLimiter) dismiss(answer admission, chosen func(*waiter) bool) {
+	l.waiting = slices.DeleteFunc(l.waiting, func(w *waiter) bool {
+		goes := chosen(w)
+		if goes {
+			w.answer <- answer
+		}
+		return goes
+	})
 }
 
 func (l *endpointLimiter) release() {

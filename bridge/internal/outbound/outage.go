@@ -3,11 +3,11 @@ package outbound
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/event"
+	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/policies"
 )
 
@@ -19,7 +19,8 @@ type outage struct {
 
 // observation is what one call says about the endpoint.
 type observation struct {
-	id        string // of the message
+	id        string              // of the message
+	settings  *model.Subscription // under which the call was made
 	began     time.Time
 	outcome   policies.Outcome
 	succeeded bool
@@ -54,7 +55,9 @@ func (l *endpointLimiter) observe(ctx context.Context, call observation, now tim
 		l.outage, l.limit = &outage{since: now}, 1
 		l.emit(ctx, event.EndpointDown{Subscription: l.settings.Name, Code: call.outcome.Code()})
 	}
-	l.outage.nextProbe = now.Add(probeDelay(l.outage.probes, call.outcome.RetryAfter))
+	if call.settings == l.settings { // otherwise an edit may have mended the cause
+		l.outage.nextProbe = now.Add(probeDelay(l.outage.probes, call.outcome.RetryAfter))
+	}
 	if call.blocksOthers {
 		l.postponeWaiting()
 	}
@@ -64,12 +67,7 @@ func (l *endpointLimiter) observe(ctx context.Context, call observation, now tim
 // postponeWaiting makes room for the next messages of the queue. The endpoint may be up, and
 // refuse only the ones that are held.
 func (l *endpointLimiter) postponeWaiting() {
-	l.waiting = slices.DeleteFunc(l.waiting, func(w *waiter) bool {
-		if w.canPostpone {
-			w.answer <- postponed
-		}
-		return w.canPostpone
-	})
+	l.dismiss(postponed, func(w *waiter) bool { return w.canPostpone })
 }
 
 // bestProbe returns the waiter that is least likely to fail for reasons of its own: the newest of

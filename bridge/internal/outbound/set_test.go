@@ -14,17 +14,19 @@ import (
 	"github.com/hopgate/hopgate/test/assert"
 )
 
-// Between a swap and its stop, the old subscription still calls the old URL.
-func TestOldSubscriptionKeepsItsRateUntilItIsStopped(t *testing.T) {
-	routes := func(settings string) *model.Routes {
-		routes, err := config.Parse(t.TempDir()+"/routes.yaml", `
+func routesWithHook(t *testing.T, settings string) *model.Routes {
+	t.Helper()
+	routes, err := config.Parse(t.TempDir()+"/routes.yaml", `
 broker: {url: "memory://"}
 messages: {order: {encryption: plaintext, encryption_reason: public}}
 subscriptions: {hook: {messages: order, `+settings+`}}`, config.Options{})
-		assert.NoError(t, err)
-		return routes
-	}
-	before, after := routes(`url: "http://old.invalid", rate: 1/m`), routes(`url: "http://new.invalid"`)
+	assert.NoError(t, err)
+	return routes
+}
+
+// Between a swap and its stop, the old subscription still calls the old URL.
+func TestOldSubscriptionKeepsItsRateUntilItIsStopped(t *testing.T) {
+	before, after := routesWithHook(t, `url: "http://old.invalid", rate: 1/m`), routesWithHook(t, `url: "http://new.invalid"`)
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{scenario: scenario{answer: always(200)}, start: time.Now()}
 		for tag := range uint64(3) {
