@@ -42,7 +42,6 @@ type caller struct {
 
 type waiter struct {
 	caller
-	isGone func() bool // its context has ended
 	answer chan admission
 }
 
@@ -62,7 +61,8 @@ func newEndpointLimiter(emit event.Listener) *endpointLimiter {
 	return &endpointLimiter{emit: emit, failing: map[string]bool{}}
 }
 
-// configure puts a subscription's settings in force. It must come before the first call.
+// configure puts a subscription's settings in force. It must come before the first call, and
+// after the subscription's predecessor has been told to stop.
 func (l *endpointLimiter) configure(sub *model.Subscription) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -75,8 +75,8 @@ func (l *endpointLimiter) configure(sub *model.Subscription) {
 		l.outage.nextProbe, l.outage.probes = time.Now(), 0
 	}
 	l.settings, l.pause = sub, sub.Pause()
-	l.dismiss(cancelled, func(w *waiter) bool { return w.isGone() }) // or they would use up the new allowance
-	l.admit()
+	// Any waiters are the predecessor's, and would use up the new rate and probes.
+	l.dismiss(cancelled, func(*waiter) bool { return true })
 }
 
 // acquire waits until a call may begin. Callers pass in the order in which they came, except as probes.
@@ -90,7 +90,7 @@ func (l *endpointLimiter) acquire(ctx context.Context, c caller) admission {
 		l.mu.Unlock()
 		return admitted
 	}
-	w := &waiter{c, func() bool { return ctx.Err() != nil }, make(chan admission, 1)}
+	w := &waiter{c, make(chan admission, 1)}
 	l.waiting = append(l.waiting, w)
 	l.admit()
 	l.mu.Unlock()

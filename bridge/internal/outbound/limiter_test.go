@@ -11,10 +11,6 @@ import (
 	"github.com/hopgate/hopgate/test/assert"
 )
 
-func newQuietLimiter() *endpointLimiter {
-	return newEndpointLimiter(func(context.Context, event.Event) {})
-}
-
 func timeToAcquire(t *testing.T, l *endpointLimiter) time.Duration {
 	began := time.Now()
 	assert.Equal(t, "may call", l.acquire(t.Context(), caller{}).mayCall(), true)
@@ -25,7 +21,7 @@ func TestLateFailureFromBeforeAnEditDoesNotDelayTheProbe(t *testing.T) {
 	before := routesWithHook(t, `url: "http://old.invalid"`).Subscriptions["hook"]
 	after := routesWithHook(t, `url: "http://new.invalid"`).Subscriptions["hook"]
 	synctest.Test(t, func(t *testing.T) {
-		l := newQuietLimiter()
+		l := newEndpointLimiter(event.Broadcast())
 		fail := func(id string) {
 			down := policies.Outcome{Status: 503, RetryAfter: time.Hour}
 			l.observe(t.Context(), observation{id: id, settings: before, outcome: down}, time.Now())
@@ -44,7 +40,7 @@ func TestStoppedWaitersDoNotUseUpAnEditedRate(t *testing.T) {
 	before := routesWithHook(t, `url: "http://hook.invalid", rate: 1/m`).Subscriptions["hook"]
 	after := routesWithHook(t, `url: "http://hook.invalid", rate: 2/m`).Subscriptions["hook"]
 	synctest.Test(t, func(t *testing.T) {
-		l := newQuietLimiter()
+		l := newEndpointLimiter(event.Broadcast())
 		l.configure(before)
 		timeToAcquire(t, l)
 		l.release()
