@@ -9,6 +9,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,11 +129,9 @@ func (b *Broker) Ready() error {
 		return p.blocked()
 	}
 	s, err := b.session.get()
-	switch {
-	case !b.upkeep.routing.Load().checked && err != nil:
-		return err
-	case !b.upkeep.routing.Load().checked:
-		return errBeingChecked
+	switch awaited := b.upkeep.routing.Load().awaited; {
+	case awaited != nil:
+		return cmp.Or(err, awaited)
 	case s != nil && s.stalled.Load():
 		return fmt.Errorf("%s answers for no quorum queue, and no other node does better; check whether the cluster has a majority", s.node)
 	case b.confirmsHaveStopped() && (s == nil || !s.isAlive()):

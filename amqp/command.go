@@ -23,7 +23,7 @@ type Visit struct {
 func Dial(ctx context.Context, routes *model.Routes, log *slog.Logger) (_ *Visit, err error) {
 	b := New(routes, log)
 	b.service += " command"
-	b.upkeep.routing.Store(&routing{checked: true}) // the broker's own answers are all that a command needs
+	b.upkeep.routing.Store(&routing{}) // the broker's own answers are all that a command needs
 	for index := range b.nodes.count() {
 		node := b.nodes.at(index)
 		conn, dialErr := b.dial(ctx, node, "publish")

@@ -14,7 +14,7 @@ import (
 // routing says where messages go, and which must not be published now because they could be
 // confirmed and yet miss a subscription. It is never changed, only replaced.
 type routing struct {
-	checked  bool               // every exchange has been
+	awaited  error              // a check that the replica is not ready without
 	routes   map[string][]route // by exchange
 	held     map[string][]route // those that would miss their queue
 	tiers    map[string]string  // see [condition]
@@ -36,7 +36,7 @@ var errBeingChecked = fmt.Errorf("%w: its topology is being checked", broker.Err
 // newRouting needs the upkeep's lock.
 func newRouting(u *upkeep) *routing {
 	r := &routing{
-		checked: true, routes: map[string][]route{}, held: map[string][]route{}, tiers: map[string]string{},
+		awaited: u.awaited(), routes: map[string][]route{}, held: map[string][]route{}, tiers: map[string]string{},
 		problems: broker.Problems{Queues: map[string]error{}},
 	}
 	kinds := map[string]topology.ExchangeType{"": topology.Direct}
@@ -44,7 +44,7 @@ func newRouting(u *upkeep) *routing {
 		kinds[exchange.Name] = exchange.Type
 		err, checked := u.exchanges[exchange.Name]
 		if !checked {
-			r.checked, err = false, errBeingChecked
+			err = errBeingChecked
 		} else {
 			r.problems.Exchanges = errors.Join(r.problems.Exchanges, err)
 		}

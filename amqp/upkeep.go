@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -22,7 +23,8 @@ type upkeep struct {
 	routes       *model.Routes
 	plan         topology.Plan
 	exchanges    map[string]error // each one's last verdict; it lacks those that are unchecked
-	doubts       int              // grows when every exchange is doubted, which voids a check under way
+	doubts       int              // grows with each publishing connection, which voids a check under way
+	started      bool             // every check has once ended behind a publishing connection
 	keepers      map[string]*keeper
 	pendingTrims []topology.Plan // older plans whose dropped bindings are still on the broker
 	// orderedPrefetch is the largest that each queue has had while its order matters.
@@ -40,7 +42,34 @@ func (u *upkeep) change(edit func()) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	edit()
-	u.routing.Store(newRouting(u))
+	routing := newRouting(u)
+	if u.doubts > 0 && routing.awaited == nil {
+		u.started = true
+	}
+	u.routing.Store(routing)
+}
+
+// awaited names a check that keeps the replica from being ready, or returns nil. A subscription's
+// counts only at the start, so that one slow queue cannot take a replica out of service. It needs the lock.
+func (u *upkeep) awaited() error {
+	for _, exchange := range u.plan.Exchanges {
+		if _, checked := u.exchanges[exchange.Name]; !checked {
+			return errBeingChecked
+		}
+	}
+	if u.started {
+		return nil
+	}
+	var unchecked []model.Name
+	for _, k := range u.keepers {
+		if !k.checked && k.silence == nil {
+			unchecked = append(unchecked, k.name)
+		}
+	}
+	if unchecked == nil {
+		return nil
+	}
+	return fmt.Errorf("the queues of subscription %s are being checked", slices.Min(unchecked))
 }
 
 func (u *upkeep) snapshot() (topology.Plan, []*keeper) {
@@ -87,13 +116,15 @@ func (u *upkeep) doubt(chosen func(*keeper) bool) {
 	})
 }
 
-// doubtAll is for a new connection, behind which the broker may have lost anything.
+// doubtAll is for a new publishing connection, behind which the broker may have lost anything.
 func (u *upkeep) doubtAll() {
 	u.change(func() {
 		clear(u.exchanges)
 		u.doubts++
+		for _, k := range u.keepers {
+			k.doubt()
+		}
 	})
-	u.doubt(func(*keeper) bool { return true })
 	tell(u.wake)
 }
 

@@ -33,7 +33,8 @@ type Broker interface {
 	// Repair asks for the topology to be declared again soon. It does not wait.
 	Repair()
 
-	// Ready returns nil if the broker takes publishes, and otherwise the reason.
+	// Ready returns nil if the broker takes publishes, and otherwise the reason. At the start,
+	// that may be the first check of a subscription, whose messages are held back until it ends.
 	Ready() error
 
 	// Problems says which parts of the topology do not work. It does not wait.

@@ -169,8 +169,9 @@ func TestQueueThatIsDownBreaksOnlyItsSubscription(t *testing.T) {
 	w := onRabbit(t)
 	w.start(neighbours).stop()
 	thaw := w.freeze("^victim$")
-	g := w.begin(neighbours + "broker: {publish_attempts: 1, dial_timeout: 3s}")
-	assert.Eventually(t, "billing runs", func() bool { return g.subscription("billing").State == status.Running })
+	g := w.begin(neighbours + oneAttempt)
+	g.unready("subscription victim are being checked") // and so billing's check, which would be named first, has ended
+	g.running("billing")
 	traffic := g.trickle()
 	contains(t, g.broken("victim", `queue "victim" does not answer`), "start the nodes")
 	g.post("refund", "{}").refused(503, "broker_unavailable", "not in place")

@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"sync"
@@ -14,6 +15,7 @@ type Proxy struct {
 	target   string
 	workers  sync.WaitGroup
 	refusing atomic.Bool
+	banned   atomic.Pointer[string]
 
 	mu    sync.Mutex
 	links map[*link]bool
@@ -62,12 +64,12 @@ func (p *Proxy) acceptLoop() {
 		p.mu.Lock()
 		p.links[l] = true
 		p.mu.Unlock()
-		p.workers.Go(func() { l.pump(client, server) })
-		p.workers.Go(func() { l.pump(server, client) })
+		p.workers.Go(func() { p.pump(l, client, server) })
+		p.workers.Go(func() { p.pump(l, server, client) })
 	}
 }
 
-func (l *link) pump(to io.WriteCloser, from io.Reader) {
+func (p *Proxy) pump(l *link, to io.WriteCloser, from io.Reader) {
 	defer l.ended.Store(true)
 	buffer := make([]byte, 32<<10)
 	for {
@@ -77,6 +79,10 @@ func (l *link) pump(to io.WriteCloser, from io.Reader) {
 				return // not even the close gets through
 			}
 			continue
+		}
+		if banned := p.banned.Load(); banned != nil && bytes.Contains(buffer[:n], []byte(*banned)) {
+			to.Close()
+			return
 		}
 		if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil {
 			to.Close()
@@ -99,6 +105,12 @@ func (p *Proxy) Open(age time.Duration) (count int) {
 
 // Refuse sets whether new connections are closed at once.
 func (p *Proxy) Refuse(refuse bool) { p.refusing.Store(refuse) }
+
+// Ban closes each connection that carries a text, such as its own name, until the result is called.
+func (p *Proxy) Ban(text string) (lift func()) {
+	p.banned.Store(&text)
+	return func() { p.banned.Store(nil) }
+}
 
 // Cut closes the open connections. New ones work.
 func (p *Proxy) Cut() {
