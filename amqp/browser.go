@@ -40,7 +40,9 @@ func (b *Broker) Browse(queue string) (broker.Browser, error) {
 		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
 	}
 	r := &browser{declarer: s.declarerOn(conn), broker: b, queue: queue}
-	if r.length, err = r.countReady(); err == nil {
+	state, err := r.count(queue)
+	if err == nil {
+		r.length = state.Messages
 		return r, nil
 	}
 	conn.close()
@@ -104,7 +106,7 @@ func (r *browser) Next(ctx context.Context, limit int) (page []broker.Delivery, 
 		case <-time.After(time.Second): // someone else may have taken the rest
 			var left amqp091.Queue
 			err = r.onPages(func(ch *amqp091.Channel) (err error) {
-				left, err = ch.QueueDeclarePassive(r.queue, true, false, false, false, nil)
+				left, err = countBesideConsumer(ch, r.queue)
 				return err
 			})
 			if err == nil && (left.Messages == 0 || ctx.Err() != nil) {

@@ -13,19 +13,25 @@ const probeTimeout = 3 * time.Second
 var errBacklog = errors.New("the queue has a backlog, which a probe would disturb")
 
 // probe finds out whether a queue works through the declarer's node, by consuming from it
-// for a moment. A quorum queue needs a majority for that, which no declare does. The probe's
-// low priority leaves messages to any consumer with room, so it takes some only from a
-// backlog, or from a consumer that leaves just then.
+// for a moment. A quorum queue needs a majority for that, which no declare does.
 func (d *declarer) probe(queue string, prefetch int) error {
 	return d.on(queueNamed(queue), needsRead, func(ch *amqp091.Channel) error {
-		if err := ch.Qos(prefetch, 0, false); err != nil {
-			return err
-		}
-		if _, err := ch.Consume(queue, "", false, false, false, false, amqp091.Table{"x-priority": int64(-1000)}); err != nil {
+		if _, err := consumeLast(ch, queue, prefetch); err != nil {
 			return err
 		}
 		return ch.Close()
 	})
+}
+
+const lastConsumer = "probe"
+
+// consumeLast starts a consumer whose low priority leaves messages to any other with room.
+// So it takes some only from a backlog, or from a consumer that leaves just then.
+func consumeLast(ch *amqp091.Channel, queue string, prefetch int) (<-chan amqp091.Delivery, error) {
+	if err := ch.Qos(prefetch, 0, false); err != nil {
+		return nil, err
+	}
+	return ch.Consume(queue, lastConsumer, false, false, false, false, amqp091.Table{"x-priority": int64(-1000)})
 }
 
 // probeOf returns a check that probes a queue. Unless it is to insist, it fails with errBacklog

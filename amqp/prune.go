@@ -74,7 +74,7 @@ func (p *pruner) prune(left topology.Leftover) {
 // checkIdle reports whether a queue has no messages and no consumers, which could hold
 // unacknowledged ones. It records a queue that is in use as kept.
 func (p *pruner) checkIdle(q topology.Queue) bool {
-	state, err := p.inspect(q.Name)
+	state, err := p.count(q.Name)
 	if isNotFound(err) {
 		return true
 	}

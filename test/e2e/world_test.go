@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rabbitmq/amqp091-go"
 
@@ -203,8 +204,14 @@ func (w *world) inspect(queue string) amqp091.Queue {
 	w.t.Helper()
 	ch := w.channel()
 	defer ch.Close()
-	state, err := ch.QueueDeclarePassive(queue, true, false, false, false, nil)
-	assert.NoError(w.t, err)
+	var state amqp091.Queue
+	assert.Eventually(w.t, queue+" answers", func() bool {
+		asked := time.Now()
+		var err error
+		state, err = ch.QueueDeclarePassive(queue, true, false, false, false, nil)
+		assert.NoError(w.t, err)
+		return time.Since(asked) < 250*time.Millisecond // after that, RabbitMQ makes up zeros for a quorum queue
+	})
 	return state
 }
 
