@@ -35,6 +35,7 @@ type Broker struct {
 
 	pool    slot[pool]
 	session slot[session]
+	start   sync.Once // the first publishing connection
 	// unconfirmedAt is when a confirm last failed to come, if none has come since.
 	unconfirmedAt atomic.Pointer[time.Time]
 

@@ -134,6 +134,9 @@ func (d *declarer) exchanges(exchanges []topology.Exchange, verdicts map[string]
 func (u *upkeep) exchangeIsMissing(name string) (wasInPlace bool) {
 	u.change(func() {
 		verdict, checked := u.exchanges[name]
+		if isNotFound(verdict) {
+			return // they were doubted then, and each new check of theirs would bring us here again
+		}
 		wasInPlace = checked && verdict == nil
 		for _, k := range u.keepers {
 			if k.bound && k.isBoundTo(name) {

@@ -18,6 +18,7 @@ import (
 func (b *Broker) publishOn(ctx context.Context, conn *connection) error {
 	p := newPool(ctx, b, conn)
 	b.upkeep.doubtAll()
+	b.start.Do(b.upkeep.awaitChecks)
 	b.pool.current.Store(p)
 	return p.run()
 }

@@ -36,7 +36,7 @@ var errBeingChecked = fmt.Errorf("%w: its topology is being checked", broker.Err
 // newRouting needs the upkeep's lock.
 func newRouting(u *upkeep) *routing {
 	r := &routing{
-		awaited: u.awaited(), routes: map[string][]route{}, held: map[string][]route{}, tiers: map[string]string{},
+		routes: map[string][]route{}, held: map[string][]route{}, tiers: map[string]string{},
 		problems: broker.Problems{Queues: map[string]error{}},
 	}
 	kinds := map[string]topology.ExchangeType{"": topology.Direct}
@@ -44,7 +44,7 @@ func newRouting(u *upkeep) *routing {
 		kinds[exchange.Name] = exchange.Type
 		err, checked := u.exchanges[exchange.Name]
 		if !checked {
-			err = errBeingChecked
+			r.awaited, err = errBeingChecked, errBeingChecked
 		} else {
 			r.problems.Exchanges = errors.Join(r.problems.Exchanges, err)
 		}
@@ -54,6 +54,9 @@ func newRouting(u *upkeep) *routing {
 	}
 	for _, k := range u.keepers {
 		r.addKeeper(k, kinds)
+	}
+	if r.awaited == nil && len(u.starting) > 0 {
+		r.awaited = fmt.Errorf("the queues of subscription %s are being checked", u.keepers[u.starting[0]].name)
 	}
 	return r
 }

@@ -1,7 +1,6 @@
 package amqp
 
 import (
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -23,9 +22,9 @@ type upkeep struct {
 	routes       *model.Routes
 	plan         topology.Plan
 	exchanges    map[string]error // each one's last verdict; it lacks those that are unchecked
-	doubts       int              // grows with each publishing connection, which voids a check under way
-	started      bool             // every check has once ended behind a publishing connection
+	doubts       int              // grows when every exchange is doubted, which voids a check under way
 	keepers      map[string]*keeper
+	starting     []string        // the queues that awaitChecks still waits for
 	pendingTrims []topology.Plan // older plans whose dropped bindings are still on the broker
 	// orderedPrefetch is the largest that each queue has had while its order matters.
 	orderedPrefetch map[string]int
@@ -42,34 +41,17 @@ func (u *upkeep) change(edit func()) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	edit()
-	routing := newRouting(u)
-	if u.doubts > 0 && routing.awaited == nil {
-		u.started = true
-	}
-	u.routing.Store(routing)
+	u.starting = slices.DeleteFunc(u.starting, func(queue string) bool {
+		k := u.keepers[queue]
+		return k == nil || k.checked || k.silence != nil
+	})
+	u.routing.Store(newRouting(u))
 }
 
-// awaited names a check that keeps the replica from being ready, or returns nil. A subscription's
-// counts only at the start, so that one slow queue cannot take a replica out of service. It needs the lock.
-func (u *upkeep) awaited() error {
-	for _, exchange := range u.plan.Exchanges {
-		if _, checked := u.exchanges[exchange.Name]; !checked {
-			return errBeingChecked
-		}
-	}
-	if u.started {
-		return nil
-	}
-	var unchecked []model.Name
-	for _, k := range u.keepers {
-		if !k.checked && k.silence == nil {
-			unchecked = append(unchecked, k.name)
-		}
-	}
-	if unchecked == nil {
-		return nil
-	}
-	return fmt.Errorf("the queues of subscription %s are being checked", slices.Min(unchecked))
+// awaitChecks keeps the replica unready until the check that is under way has ended for each
+// subscription. It is only for the start, so that one slow queue cannot take a replica out of service.
+func (u *upkeep) awaitChecks() {
+	u.change(func() { u.starting = slices.Sorted(maps.Keys(u.keepers)) })
 }
 
 func (u *upkeep) snapshot() (topology.Plan, []*keeper) {
@@ -116,7 +98,7 @@ func (u *upkeep) doubt(chosen func(*keeper) bool) {
 	})
 }
 
-// doubtAll is for a new publishing connection, behind which the broker may have lost anything.
+// doubtAll is for a new connection, behind which the broker may have lost anything.
 func (u *upkeep) doubtAll() {
 	u.change(func() {
 		clear(u.exchanges)

@@ -19,7 +19,7 @@ func (b *Bridge) CanPublish() error {
 
 // Ready returns why some message cannot flow, in either direction, or nil. A failing webhook is no such reason.
 func (b *Bridge) Ready() error {
-	return cmp.Or(b.CanPublish(), errors.Join(b.broker.Problems().Exchanges, b.subscriptions.CheckWorking()))
+	return cmp.Or(b.broker.Ready(), b.subscriptions.CheckStarted(), errors.Join(b.broker.Problems().Exchanges, b.subscriptions.CheckWorking()))
 }
 
 // Report says what the bridge knows: nothing of the broker or its queues.

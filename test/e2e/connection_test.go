@@ -171,7 +171,7 @@ func TestNextNodeIsTried(t *testing.T) {
 	g.log.await(`connected to the broker","node":"amqp://` + first.Addr())
 	first.Close()
 	g.log.await(`connected to the broker","node":"amqp://` + testkit.Loopback(node.Port))
-	w.hook.awaitAll([]string{g.publish("order.created", "{}")})
+	w.hook.awaitAll([]string{g.ready().publish("order.created", "{}")})
 }
 
 func TestConnectionsAreNamedAndIdleChannelsClose(t *testing.T) {

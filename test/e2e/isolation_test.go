@@ -170,7 +170,7 @@ func TestQueueThatIsDownBreaksOnlyItsSubscription(t *testing.T) {
 	w.start(neighbours).stop()
 	thaw := w.freeze("^victim$")
 	g := w.begin(neighbours + oneAttempt)
-	g.unready("subscription victim are being checked") // and so billing's check, which would be named first, has ended
+	g.unready("subscription victim") // and so billing's check, which would be named first, has ended
 	g.running("billing")
 	traffic := g.trickle()
 	contains(t, g.broken("victim", `queue "victim" does not answer`), "start the nodes")

@@ -9,7 +9,7 @@ import (
 )
 
 // oneAttempt shows each moment in which a message is held back, which further attempts would hide.
-const oneAttempt = "broker: {publish_attempts: 1, dial_timeout: 3s}\n"
+const oneAttempt = "broker: {publish_attempts: 1}\n"
 
 func TestStartWaitsForTheChecksBehindALatePublishingConnection(t *testing.T) {
 	t.Parallel()
@@ -35,6 +35,18 @@ func TestStartWaitsForTheCheckOfAPausedSubscription(t *testing.T) {
 	g.takesPublishes()
 	assert.Equal(t, "victim's check has ended once the gateway is ready", g.subscription("victim").Broken != nil, true)
 	g.publish("order.created", "{}")
+}
+
+func TestOutboxMakesOnlyPlainReadinessHoldWithoutAPublishingConnection(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	lift := w.viaProxy().Ban("late publish")
+	g := w.begin(spooling + "\nservice: late")
+	g.running("billing")
+	g.takesPublishes().unready("no connection")
+
+	lift()
+	g.ready().publish("order.created", "{}")
 }
 
 func (g *gateway) running(subscriptions ...string) {

@@ -1,0 +1,49 @@
+package amqp
+
+import (
+	"log/slog"
+	"testing"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/test/assert"
+)
+
+func upkeepOf(names ...model.Name) *upkeep {
+	routes := &model.Routes{Subscriptions: map[model.Name]*model.Subscription{}}
+	for _, name := range names {
+		bindings := []topology.Binding{{Exchange: "orders"}}
+		routes.Subscriptions[name] = &model.Subscription{Name: name, Topology: topology.Subscription{Queue: string(name), Bindings: bindings}}
+	}
+	return newUpkeep(routes, slog.New(slog.DiscardHandler))
+}
+
+func pass(u *upkeep, queue string) {
+	k := u.keeperOf(queue)
+	u.record(k, u.findingsOf(k), condition{checked: true, usable: true, bound: true})
+}
+
+func TestStartAwaitsEachCheckOnlyOnce(t *testing.T) {
+	u := upkeepOf("a", "b")
+	u.awaitChecks()
+	pass(u, "a")
+	u.damaged("a", "it was deleted")
+	assert.Equal(t, "waits while b is unchecked", u.routing.Load().awaited != nil, true)
+	pass(u, "b")
+	assert.Equal(t, "waits while a is checked again", u.routing.Load().awaited != nil, false)
+}
+
+// With topology: verify, a check finds a subscription bound even though its exchange is missing.
+func TestExchangeThatStaysMissingCausesNoNewChecks(t *testing.T) {
+	u := upkeepOf("a")
+	pass(u, "a")
+	u.exchangeIsMissing("orders")
+	assert.Equal(t, "checked after the first finding", u.keeperOf("a").checked, false)
+
+	u.exchanges["orders"] = missing(exchangeNamed("orders"), &amqp091.Error{Code: amqp091.NotFound, Server: true, Recover: true})
+	pass(u, "a")
+	u.exchangeIsMissing("orders")
+	assert.Equal(t, "checked after the second", u.keeperOf("a").checked, true)
+}
