@@ -171,7 +171,7 @@ paths:
       parameters:
         - name: all
           in: query
-          description: With any value or none, every subscription must be working too.
+          description: With any value or none, being able to spool is not enough, and every exchange and subscription must be working too.
           allowEmptyValue: true
           schema: {type: string}
       responses:

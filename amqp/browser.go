@@ -40,7 +40,7 @@ func (b *Broker) Browse(queue string) (broker.Browser, error) {
 		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
 	}
 	r := &browser{declarer: s.declarerOn(conn), broker: b, queue: queue}
-	state, err := r.count(queue)
+	state, err := r.count(queue, 1)
 	if err == nil {
 		r.length = state.Messages
 		return r, nil

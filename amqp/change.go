@@ -117,6 +117,7 @@ func (f keeperFindings) works() bool { return f.usable && f.err == nil && f.sile
 
 // install puts routes in force, with what has been found of the parts that they add.
 func (u *upkeep) install(routes *model.Routes, found findings) {
+	u.notePrefetches(routes)
 	u.change(func() {
 		plan := routes.Plan()
 		for _, exchange := range plan.Since(u.plan).Exchanges {
@@ -129,9 +130,6 @@ func (u *upkeep) install(routes *model.Routes, found findings) {
 			k := u.keepers[queue]
 			if k == nil || k.name != name || !reflect.DeepEqual(k.topology, sub.Topology) {
 				k = successor(k, sub, found)
-			}
-			if sub.Ordered() {
-				u.orderedPrefetch[queue] = max(u.orderedPrefetch[queue], sub.Prefetch)
 			}
 			keepers[queue] = k
 		}

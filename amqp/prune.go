@@ -7,19 +7,21 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/model"
 )
 
-// Prune removes the bindings and the empty queues that only an older plan has.
+// Prune removes the bindings and the empty queues that only older routes have.
 // In a dry run it only says what it would do.
-func (v *Visit) Prune(old topology.Plan, dryRun bool) ([]topology.Pruning, error) {
+func (v *Visit) Prune(old *model.Routes, dryRun bool) ([]topology.Pruning, error) {
 	conn, err := v.checks.checkingConnection()
 	if err != nil {
 		return nil, err
 	}
-	p := &pruner{declarer: v.checks.declarerOn(conn), dryRun: dryRun, done: []topology.Pruning{}}
+	v.upkeep.notePrefetches(old)
+	p := &pruner{declarer: v.checks.declarerOn(conn), upkeep: v.upkeep, dryRun: dryRun, done: []topology.Pruning{}}
 	defer p.close()
 	plan, _ := v.upkeep.snapshot()
-	for _, left := range plan.Leftovers(old) {
+	for _, left := range plan.Leftovers(old.Plan()) {
 		p.prune(left)
 		if p.err != nil {
 			break
@@ -30,6 +32,7 @@ func (v *Visit) Prune(old topology.Plan, dryRun bool) ([]topology.Pruning, error
 
 type pruner struct {
 	*declarer
+	upkeep *upkeep
 	dryRun bool
 	done   []topology.Pruning
 	err    error
@@ -49,11 +52,15 @@ func (p *pruner) prune(left topology.Leftover) {
 		}
 		p.applyChange(func() error { return p.unbind(left.Queue, left.Bindings) })
 	}
-	if left.Removed && !left.Broadcast {
+	switch {
+	case left.Broadcast:
+	case left.Removed:
 		idle := p.checkIdle(left.Main())
 		if !idle {
 			return // whoever drains the main queue needs the tiers and the dead-letter queue
 		}
+	case left.KeptTiers < len(left.Tiers):
+		p.stateOf(left.Main()) // a tier does not count the due retries that wait for a main queue that is down
 	}
 	gone := true
 	for i := left.KeptTiers; i < len(left.Tiers); i++ {
@@ -71,15 +78,20 @@ func (p *pruner) prune(left topology.Leftover) {
 	}
 }
 
+// stateOf counts a queue, and stops the pruning if that fails. A missing queue is empty.
+func (p *pruner) stateOf(q topology.Queue) amqp091.Queue {
+	state, err := p.count(q.Name, p.upkeep.probePrefetch(q.Name))
+	if !isNotFound(err) {
+		p.err = errors.Join(p.err, err)
+	}
+	return state
+}
+
 // checkIdle reports whether a queue has no messages and no consumers, which could hold
 // unacknowledged ones. It records a queue that is in use as kept.
 func (p *pruner) checkIdle(q topology.Queue) bool {
-	state, err := p.count(q.Name)
-	if isNotFound(err) {
-		return true
-	}
-	p.err = errors.Join(p.err, err)
-	if state.Messages > 0 || state.Consumers > 0 {
+	state := p.stateOf(q)
+	if isInUse(state) {
 		p.record("keep", q.Name, fmt.Sprintf("it is in use (messages: %d, consumers: %d)", state.Messages, state.Consumers))
 		return false
 	}
@@ -88,6 +100,9 @@ func (p *pruner) checkIdle(q topology.Queue) bool {
 
 // remove deletes a queue if it is idle, and reports whether the queue is gone.
 func (p *pruner) remove(q topology.Queue) bool {
+	if p.err != nil {
+		return false
+	}
 	if _, err := p.inspect(q.Name); isNotFound(err) {
 		return true
 	}

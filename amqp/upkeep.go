@@ -73,6 +73,17 @@ func (u *upkeep) keeperOf(queue string) *keeper {
 	return u.keepers[queue]
 }
 
+// notePrefetches remembers those of the ordered subscriptions, for probePrefetch.
+func (u *upkeep) notePrefetches(routes *model.Routes) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, sub := range routes.Subscriptions {
+		if queue := sub.Topology.Queue; sub.Ordered() {
+			u.orderedPrefetch[queue] = max(u.orderedPrefetch[queue], sub.Prefetch)
+		}
+	}
+}
+
 // probePrefetch is never less than an ordered consumer's, because a quorum queue reorders
 // what a smaller consumer takes over and hands back.
 func (u *upkeep) probePrefetch(queue string) int {

@@ -102,7 +102,7 @@ A queue with messages or consumers is unbound, but kept. Run it once no replica 
 		if err != nil {
 			return err
 		}
-		done, err := broker.Prune(old.Plan(), *dryRun)
+		done, err := broker.Prune(old, *dryRun)
 		if *asJSON {
 			return errors.Join(err, printJSON(cmd, done))
 		}

@@ -74,6 +74,11 @@ func TestTheManualsPermissionsSuffice(t *testing.T) {
 				permitted := slices.ContainsFunc(patterns, func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(name) })
 				assert.Equal(t, "some permission on "+name, permitted, name != faults && !strings.HasPrefix(name, "amq."))
 			}
+
+			g.stop()
+			assert.Eventually(t, "its consumer has gone", func() bool { return w.inspect("billing").Consumers == 0 })
+			pruned, _ := w.run(0, w.writeRoutes(withoutBilling), "topology", "prune", "--from", g.routes, "--broker", declarer)
+			contains(t, pruned, "delete  billing:")
 		})
 	}
 }
