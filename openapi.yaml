@@ -484,7 +484,8 @@ components:
       required: [name, queue, messages, state, held, held_bytes, in_flight, counts]
       properties:
         name: {type: string}
-        queue: {type: string}
+        queue: {type: string, description: The queue that the gateway declares for it.}
+        external_queue: {type: string, description: Another program's queue that it reads too.}
         messages: {type: array, items: {type: string}}
         forward: {type: string}
         broadcast: {type: boolean}
@@ -517,6 +518,19 @@ components:
         message: {type: string}
         encryption: {type: string}
         exchange: {type: string}
+        exchange_type: {type: string, enum: [topic, direct, fanout, headers]}
+        external: {type: boolean}
+        alternate_exchange: {type: string, description: It takes the event if no binding does.}
+        amqp:
+          type: object
+          description: What the message's `amqp` section gives to the event.
+          required: [content_type, priority, persistent, headers]
+          properties:
+            content_type: {type: string}
+            priority: {type: integer}
+            expiration: {type: string}
+            persistent: {type: boolean}
+            headers: {type: object, additionalProperties: {type: string}}
         routing_key: {type: string}
         mandatory: {type: boolean}
         subscriptions:
@@ -527,6 +541,8 @@ components:
             properties:
               name: {type: string}
               queue: {type: string}
+              external: {type: boolean}
+              arguments: {type: object, description: Those that the routes file adds to the queue.}
               verdict: {type: string, example: delivers}
               policy: {type: string}
               retry: {type: string, enum: [broker, in_process]}
@@ -564,6 +580,7 @@ components:
       required: [total, groups, letters]
       properties:
         total: {type: integer}
+        undated: {type: integer, description: Those that `since` has passed over because they have no time.}
         groups:
           type: array
           description: Up to 200, the largest first.
@@ -592,6 +609,7 @@ components:
         total: {type: integer, description: Dead letters at the start.}
         scanned: {type: integer}
         done: {type: integer, description: Those that were selected and dealt with.}
+        undated: {type: integer, description: Those that `since` has passed over because they have no time.}
     Status:
       type: object
       required: [status]

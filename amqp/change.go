@@ -62,6 +62,7 @@ func (b *Broker) Extend(routes *model.Routes) error {
 		if found, err = s.applyPlan(step, func(*declarer) {}); err != nil {
 			return err
 		}
+		s.checkNewlyExternal(old, routes, found)
 		if err := b.upkeep.breakage(routes, found); err != nil {
 			return err
 		}
@@ -71,6 +72,17 @@ func (b *Broker) Extend(routes *model.Routes) error {
 		b.upkeep.doubtAll()
 	}
 	return nil
+}
+
+// checkNewlyExternal adds to the findings of each subscription that moves to an external queue.
+func (s *session) checkNewlyExternal(old, next *model.Routes, found findings) {
+	for name, sub := range next.Subscriptions {
+		if before := old.Subscriptions[name]; before != nil && sub.Queue.External && before.Queue.Name != sub.Queue.Name {
+			now := found.queues[sub.Topology.Queue]
+			now.err = errors.Join(now.err, s.checkReadable(sub.Topology.External.Queue))
+			found.queues[sub.Topology.Queue] = now
+		}
+	}
 }
 
 // breakage returns those of the findings that would stop a subscription, or the publishing
@@ -196,7 +208,7 @@ func (s *session) trimPlan(old topology.Plan) (err error) {
 			owner := s.declarerOn(s.consuming)
 			err = errors.Join(err, remove(owner))
 			owner.close()
-		case !left.Removed && s.broker.config.Topology == model.Declare:
+		case !left.Removed && s.broker.config.Topology == model.Declare && !s.broker.upkeep.isForeign(left.Queue):
 			err = errors.Join(err, s.check(remove))
 		}
 	}

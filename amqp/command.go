@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
 )
 
@@ -44,12 +45,27 @@ func Dial(ctx context.Context, routes *model.Routes, log *slog.Logger) (_ *Visit
 // Apply declares or verifies the topology, except for exclusive queues.
 func (v *Visit) Apply(mode model.TopologyMode) error {
 	plan, _ := v.upkeep.snapshot()
-	found, err := v.checks.applyPlan(plan, func(d *declarer) { d.passive, d.compare = mode == model.Verify, true })
+	return v.apply(plan, func(d *declarer) { d.passive, d.compare = mode == model.Verify, true })
+}
+
+// Foresee returns what the broker would refuse of the change from older routes. It changes nothing.
+func (v *Visit) Foresee(old *model.Routes) error {
+	plan, _ := v.upkeep.snapshot()
+	return v.apply(plan.Since(old.Plan()), func(d *declarer) {
+		d.passive, d.compare, d.mayBeMissing = true, true, v.config.Topology == model.Declare
+	})
+}
+
+func (v *Visit) apply(plan topology.Plan, adjust func(*declarer)) error {
+	found, err := v.checks.applyPlan(plan, adjust)
 	for _, exchange := range plan.Exchanges {
 		err = errors.Join(err, found.exchanges[exchange.Name])
 	}
 	for _, sub := range plan.Subscriptions {
 		err = errors.Join(err, found.queues[sub.Queue].err)
+		if sub.External != nil {
+			err = errors.Join(err, v.checks.checkReadable(sub.External.Queue))
+		}
 	}
 	return err
 }

@@ -1,9 +1,11 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -20,11 +22,12 @@ import (
 
 // consumer has a channel to itself.
 type consumer struct {
-	session           *session
-	keeper            *keeper
-	queue             string // its name on the broker
-	quorum, exclusive bool
-	prefetch          int
+	session              *session
+	keeper               *keeper
+	queue                string // its name on the broker
+	quorum, exclusive    bool
+	prefetch             int
+	external, hadBacklog bool // the latter is known only of an external queue
 
 	channel    *amqp091.Channel
 	deliveries <-chan amqp091.Delivery
@@ -53,20 +56,21 @@ func (b *Broker) Consume(queue topology.Queue, prefetch int) (broker.Consumer, e
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
 	}
-	k := b.upkeep.keeperOf(queue.Name)
+	k := b.upkeep.keeperOf(cmp.Or(queue.MovesTo, queue.Name))
 	if k == nil {
 		return nil, fmt.Errorf("%w: the routes have no queue %q", broker.ErrUnavailable, queue.Name)
 	}
-	if found := b.upkeep.findingsOf(k); !found.checked || !found.usable || found.silence != nil {
+	// Nothing is taken from an external queue unless there is a place to put it.
+	if found := b.upkeep.findingsOf(k); !found.checked || !found.usable || found.silence != nil || queue.IsExternal() && found.err != nil {
 		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, found.problem())
 	}
 	c, err := s.consume(k, queue, prefetch)
 	switch {
 	case err == nil:
 		return c, nil
-	case isNotFound(err):
+	case isNotFound(err) && !queue.IsExternal():
 		b.upkeep.damaged(queue.Name, fmt.Sprintf("queue %q was missing", queue.Name))
-	case isForbidden(err) || errors.Is(err, amqp091.ErrChannelMax):
+	case refusalIn(err).Code != 0 || errors.Is(err, amqp091.ErrChannelMax) || queue.IsExternal() && errors.Is(err, errNoAnswer):
 		return nil, err
 	}
 	return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
@@ -75,22 +79,28 @@ func (b *Broker) Consume(queue topology.Queue, prefetch int) (broker.Consumer, e
 func (s *session) consume(k *keeper, queue topology.Queue, prefetch int) (*consumer, error) {
 	c := &consumer{
 		session: s, keeper: k, queue: s.nameOf(queue), quorum: queue.Type == topology.Quorum, exclusive: queue.Exclusive,
-		prefetch: prefetch, began: time.Now(), busyAt: time.Now(),
+		external: queue.IsExternal(), prefetch: prefetch, began: time.Now(), busyAt: time.Now(),
 	}
-	if c.quorum { // if it is down, consuming from it would close the connection of all
-		if err := s.probeMain(k, false); err != nil && !errors.Is(err, errCannotCheck) {
-			return nil, err
-		}
+	var err error
+	if c.external {
+		err = k.external.prepare(c, queue.SingleActive)
+	} else if c.quorum { // if it is down, consuming from it would close the connection of all
+		err = s.probeMain(k, false)
+	}
+	if err != nil && !errors.Is(err, errCannotCheck) {
+		return nil, err
 	}
 	c.standby.Store(queue.SingleActive && s.hasOtherConsumer(c.queue))
 
 	// The broker closes the connection some time after a call that hangs, so the other consumers move first.
 	watchdog := time.AfterFunc(s.broker.config.DialTimeout, func() {
 		err := explain(queueNamed(c.queue), needsRead, errNoAnswer)
-		s.broker.upkeep.silent(k, err)
+		if !c.external {
+			s.broker.upkeep.silent(k, err)
+		}
 		s.end(gracefully(err))
 	})
-	err := c.open(s.consuming)
+	err = c.open(s.consuming)
 	watchdog.Stop()
 	if err != nil {
 		return nil, explain(queueNamed(c.queue), needsRead, err)
@@ -124,13 +134,17 @@ func (c *consumer) open(conn *connection) (err error) {
 	}
 	c.closed = c.channel.NotifyClose(make(chan *amqp091.Error, 1))
 	if err = c.channel.Qos(c.prefetch, 0, false); err == nil {
-		c.deliveries, err = c.channel.Consume(c.queue, "", false, false, false, false, nil)
+		// The priority is the default one. A stream refuses it, and would otherwise skip messages.
+		c.deliveries, err = c.channel.Consume(c.queue, c.tag(), false, false, false, false, amqp091.Table{"x-priority": int64(0)})
 	}
 	if err != nil {
 		c.channel.Close()
 	}
 	return err
 }
+
+// tag tells a queue's owner whose consumer this is.
+func (c *consumer) tag() string { return "hopgate." + c.session.broker.service }
 
 func (s *session) openConsumers() []*consumer {
 	s.consumersMu.Lock()
@@ -153,13 +167,23 @@ func (c *consumer) Next(ctx context.Context) (broker.Delivery, error) {
 			c.count()
 			return delivered(&delivery), nil
 		case c.channel.IsClosed():
-			return broker.Delivery{}, closeReason(<-c.closed)
+			return broker.Delivery{}, c.loss(<-c.closed)
+		case !c.external: // whoever makes the queue again may not bind it
+			c.session.broker.upkeep.damaged(c.keeper.topology.Queue, fmt.Sprintf("queue %q was deleted", c.queue))
 		}
-		// Whoever makes the queue again may not bind it.
-		c.session.broker.upkeep.damaged(c.keeper.topology.Queue, fmt.Sprintf("queue %q was deleted", c.queue))
 		c.end(errQueueDeleted)
 		return broker.Delivery{}, errQueueDeleted
 	}
+}
+
+// loss returns the error for a channel that has closed.
+func (c *consumer) loss(reason *amqp091.Error) error {
+	// A message that breaks the connection never arrives.
+	atStake := c.acks.outstanding() > 0 || c.hadBacklog && c.deliveredAt.Load() == 0 && !c.Standby()
+	if reason != nil && !reason.Server && atStake {
+		return fmt.Errorf("%w: %w", broker.ErrDropped, reason)
+	}
+	return closeReason(reason)
 }
 
 // count records a delivery as a sign that the consumer, its queue and its node work.
@@ -216,6 +240,20 @@ func (c *consumer) Discard() {
 			}
 		})
 	})
+}
+
+func (c *consumer) Cancel() iter.Seq[broker.Delivery] {
+	return func(yield func(broker.Delivery) bool) {
+		if err := c.channel.Cancel(c.tag(), false); err != nil {
+			return // the channel has closed, and so has handed them back
+		}
+		for delivery := range c.deliveries {
+			c.acks.track(delivery.DeliveryTag)
+			if more := yield(delivered(&delivery)); !more {
+				return
+			}
+		}
+	}
 }
 
 // Close does not cancel first: that would promote a standby consumer while this

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"strings"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -15,6 +16,8 @@ type declarer struct {
 	timeout time.Duration // of each call
 	passive bool
 	compare bool // if passive, also redeclare what exists, where permitted, to detect other settings
+	// mayBeMissing, if passive, passes over what is missing and could be declared.
+	mayBeMissing bool
 	// onMissing, if set, is told of each exchange or queue that is missing, before it is declared.
 	onMissing func(object)
 	onSlow    func() // if set, is told when a call has taken a second
@@ -63,9 +66,26 @@ func (d *declarer) findExchange(name string) error {
 	})
 }
 
+// exchange declares or verifies one of the plan's exchanges, after its alternate.
 func (d *declarer) exchange(e topology.Exchange) error {
-	return d.ensure(exchangeNamed(e.Name), "the configure permission on it", d.findExchange, func(ch *amqp091.Channel) error {
-		return ch.ExchangeDeclare(e.Name, string(e.Type), true, false, false, false, nil)
+	if e.External {
+		return d.findExternalExchange(e.Name)
+	}
+	if e.Alternate != "" {
+		if err := d.queueWithExchange(e.AlternateQueue()); err != nil {
+			return onMismatch(err, "give alternate_exchange another name")
+		}
+	}
+	return onMismatch(d.declareExchange(e), exchangeRemedy(e))
+}
+
+func (d *declarer) declareExchange(e topology.Exchange) error {
+	needs := "the configure permission on it"
+	if e.Alternate != "" {
+		needs = "the configure and read permissions on it, and write on exchange " + e.Alternate
+	}
+	return d.ensure(exchangeNamed(e.Name), needs, d.findExchange, func(ch *amqp091.Channel) error {
+		return ch.ExchangeDeclare(e.Name, string(e.Type), true, false, false, false, e.Arguments())
 	})
 }
 
@@ -106,8 +126,10 @@ func (d *declarer) ensure(o object, needs string, find func(string) error, decla
 		return found
 	case !d.passive:
 		return d.on(o, needs, declare)
+	case isNotFound(found) && d.mayBeMissing:
+		return nil
 	case isNotFound(found):
-		return missing(o, found)
+		return missing(o, found, applyTopology)
 	case found != nil || !d.compare:
 		return found
 	}
@@ -122,9 +144,13 @@ func (d *declarer) bind(queue string, binding topology.Binding) error {
 	if d.passive {
 		return nil
 	}
-	return d.on(queueNamed(queue), needsToBind(binding), func(ch *amqp091.Channel) error {
-		return ch.QueueBind(queue, binding.Key, binding.Exchange, false, nil)
+	err := d.on(queueNamed(queue), needsToBind(binding), func(ch *amqp091.Channel) error {
+		return ch.QueueBind(queue, binding.Key, binding.Exchange, false, binding.Match.Arguments())
 	})
+	if refusal := refusalIn(err); strings.Contains(refusal.Reason, "no exchange '") {
+		return missing(exchangeNamed(binding.Exchange), &refusal, "have its owner create it if it is external, and otherwise "+applyTopology)
+	}
+	return err
 }
 
 func needsToBind(binding topology.Binding) string {
@@ -134,7 +160,7 @@ func needsToBind(binding topology.Binding) string {
 func (d *declarer) unbind(queue string, bindings []topology.Binding) error {
 	for _, binding := range bindings {
 		err := d.on(queueNamed(queue), needsToBind(binding), func(ch *amqp091.Channel) error {
-			return ch.QueueUnbind(queue, binding.Key, binding.Exchange, nil)
+			return ch.QueueUnbind(queue, binding.Key, binding.Exchange, binding.Match.Arguments())
 		})
 		if err != nil && !isNotFound(err) {
 			return err

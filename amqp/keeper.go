@@ -22,6 +22,8 @@ type keeper struct {
 	suspected atomic.Bool  // a confirm for its queue has not come
 	starved   atomic.Int64 // consumers in a row that were replaced without having had one
 
+	external externalQueue
+
 	keeperFindings // guarded by the upkeep's lock
 }
 

@@ -24,6 +24,9 @@ func toAMQP(m *wire.Message) amqp091.Publishing {
 		Headers:         retype[amqp091.Table](m.Headers),
 		Body:            m.Body,
 	}
+	if m.Transient {
+		publishing.DeliveryMode = amqp091.Transient
+	}
 	if m.Expiration > 0 {
 		publishing.Expiration = strconv.FormatInt(m.Expiration.Milliseconds(), 10)
 	}
@@ -51,13 +54,13 @@ func fromAMQP(d *amqp091.Delivery) wire.Message {
 	}
 }
 
-// retype converts between the two table types, nested tables included. It leaves its
-// argument unchanged, and copies only a table that holds tables or arrays.
+// retype converts between the two table types, nested tables and decimals included. It leaves
+// its argument unchanged, and copies only a table that holds any of those, or arrays.
 func retype[To, From ~map[string]any](table From) To {
 	var copied To
 	for name, value := range table {
 		switch value.(type) {
-		case From, []any:
+		case From, []any, amqp091.Decimal, wire.Decimal:
 			if copied == nil {
 				copied = To(maps.Clone(table))
 			}
@@ -74,6 +77,10 @@ func retypeValue[To, From ~map[string]any](value any) any {
 	switch value := value.(type) {
 	case From:
 		return retype[To](value)
+	case amqp091.Decimal:
+		return wire.Decimal(value)
+	case wire.Decimal:
+		return amqp091.Decimal(value)
 	case []any:
 		items := make([]any, len(value))
 		for i, item := range value {

@@ -10,15 +10,16 @@ import (
 	"github.com/hopgate/hopgate/internal/model"
 )
 
-// Prune removes the bindings and the empty queues that only older routes have.
-// In a dry run it only says what it would do.
+// Prune removes the bindings and the empty queues that only older routes have, of those queues
+// that a gateway has declared. In a dry run it only says what it would do.
 func (v *Visit) Prune(old *model.Routes, dryRun bool) ([]topology.Pruning, error) {
 	conn, err := v.checks.checkingConnection()
 	if err != nil {
 		return nil, err
 	}
 	v.upkeep.notePrefetches(old)
-	p := &pruner{declarer: v.checks.declarerOn(conn), upkeep: v.upkeep, dryRun: dryRun, done: []topology.Pruning{}}
+	p := &pruner{declarer: v.checks.declarerOn(conn), upkeep: v.upkeep, dryRun: dryRun, onlyVerified: old.Broker.Topology == model.Verify, done: []topology.Pruning{}}
+	p.passive = false
 	defer p.close()
 	plan, _ := v.upkeep.snapshot()
 	for _, left := range plan.Leftovers(old.Plan()) {
@@ -32,10 +33,11 @@ func (v *Visit) Prune(old *model.Routes, dryRun bool) ([]topology.Pruning, error
 
 type pruner struct {
 	*declarer
-	upkeep *upkeep
-	dryRun bool
-	done   []topology.Pruning
-	err    error
+	upkeep       *upkeep
+	dryRun       bool
+	onlyVerified bool // the older routes did not let a gateway declare anything
+	done         []topology.Pruning
+	err          error
 }
 
 // prune removes bindings first, then retry tiers, the main queue and the dead-letter queue,
@@ -47,8 +49,11 @@ func (p *pruner) prune(left topology.Leftover) {
 		p.err = err
 		return
 	default:
+		if ours := p.checkOurs(left.Main()); !ours {
+			return
+		}
 		for _, binding := range left.Bindings {
-			p.record("unbind", left.Queue, fmt.Sprintf("from exchange %q, key %q", binding.Exchange, binding.Key))
+			p.record("unbind", left.Queue, "from "+binding.String())
 		}
 		p.applyChange(func() error { return p.unbind(left.Queue, left.Bindings) })
 	}
@@ -76,6 +81,26 @@ func (p *pruner) prune(left topology.Leftover) {
 	if gone && !left.KeptDeadLetters {
 		p.remove(left.DeadLetters())
 	}
+}
+
+// checkOurs reports whether a queue that exists has the arguments that the gateway gives it,
+// which is the only mark that AMQP can read. It records any other as kept.
+func (p *pruner) checkOurs(q topology.Queue) bool {
+	if p.onlyVerified && q.Type == topology.Classic {
+		p.record("keep", q.Name, "under topology: verify, nothing shows that the gateway declared this classic queue")
+		return false
+	}
+	err := p.queue(q)
+	mismatch, mismatched := errors.AsType[*mismatchError](err)
+	switch {
+	case !mismatched:
+		p.err = errors.Join(p.err, err)
+		return err == nil
+	case q.Delay > 0 && mismatch.argument == topology.ArgDelay && mismatch.current != "none": // a tier from before its delay was changed
+		return true
+	}
+	p.record("keep", q.Name, fmt.Sprintf("its %s is not what the older file declares, so it may be another program's", mismatch.argument))
+	return false
 }
 
 // stateOf counts a queue, and stops the pruning if that fails. A missing queue is empty.
@@ -106,8 +131,10 @@ func (p *pruner) remove(q topology.Queue) bool {
 	if _, err := p.inspect(q.Name); isNotFound(err) {
 		return true
 	}
-	idle := p.checkIdle(q)
-	if !idle {
+	if ours := p.checkOurs(q); !ours {
+		return false
+	}
+	if idle := p.checkIdle(q); !idle {
 		return false
 	}
 	p.record("delete", q.Name, "it is empty")

@@ -21,12 +21,16 @@ func explain(o object, needs string, err error) error {
 	refusal := refusalIn(err)
 	switch match := inequivalent.FindStringSubmatch(refusal.Reason); {
 	case match != nil:
-		p.Err = &mismatchError{argument: match[1], refusal: err}
+		p.Err = &mismatchError{argument: match[1], current: strings.Trim(plainValue(match[3]), "'"), refusal: err}
 		p.Reason = fmt.Sprintf("%s %q exists with %s = %s, but the routes file needs %s", o.kind, o.name, match[1], plainValue(match[3]), plainValue(match[2]))
-		p.Remedy = "make the file match, give the subscription another queue.name, or empty and delete the queue"
-		if o.kind == "exchange" {
-			p.Remedy = "make the file match, give the message another exchange, or delete this one"
-		}
+		p.Remedy = "delete it, if nothing needs it"
+	case strings.Contains(refusal.Reason, "invalid arg 'x-priority'"): // which every consumer has for this purpose
+		p.Reason, p.Remedy = fmt.Sprintf("queue %q is a stream, and the gateway keeps no offset in one", o.name), "give the subscription the queue.name of a classic or a quorum queue"
+	case strings.Contains(refusal.Reason, "invalid arg '"):
+		p.Remedy = "remove that argument from queue.arguments"
+	case refusal.Code == amqp091.ResourceLocked || strings.HasSuffix(refusal.Reason, "in exclusive use"):
+		p.Reason = fmt.Sprintf("queue %q is in another program's exclusive use", o.name)
+		p.Remedy = "have that program share it, or give the subscription another queue.name"
 	case refusal.Code == amqp091.AccessRefused:
 		p.Remedy = "give the broker's user " + needs
 	case errors.Is(err, amqp091.ErrChannelMax):
@@ -41,11 +45,24 @@ func explain(o object, needs string, err error) error {
 	return p
 }
 
-func missing(o object, err error) error {
-	return &broker.Problem{
-		Reason: fmt.Sprintf("%s %q is missing", o.kind, o.name), Err: err,
-		Remedy: `run "gateway topology apply", or import what "gateway topology export" prints`,
+const applyTopology = `run "gateway topology apply", or import what "gateway topology export" prints`
+
+func missing(o object, err error, remedy string) error {
+	return &broker.Problem{Reason: fmt.Sprintf("%s %q is missing", o.kind, o.name), Remedy: remedy, Err: err}
+}
+
+// onMismatch gives a mismatch the remedy that only its caller knows.
+func onMismatch(err error, remedy string) error {
+	if isMismatch(err) {
+		return withRemedy(err, remedy)
 	}
+	return err
+}
+
+// withRemedy is for an error that explain has made.
+func withRemedy(err error, remedy string) error {
+	p, _ := errors.AsType[*broker.Problem](err)
+	return &broker.Problem{Reason: p.Reason, Remedy: remedy, Err: p.Err}
 }
 
 // refusalIn returns the broker's refusal of one call, which closes only its channel. It is zero for any other error.
@@ -71,8 +88,8 @@ func isInconclusive(err error) bool {
 
 // mismatchError says that something exists with other settings, which no declare can change.
 type mismatchError struct {
-	argument string
-	refusal  error
+	argument, current string
+	refusal           error
 }
 
 func (e *mismatchError) Error() string { return e.refusal.Error() }

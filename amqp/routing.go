@@ -23,13 +23,15 @@ type routing struct {
 
 // route is a way from an exchange to a subscription's queue.
 type route struct {
-	kind   topology.ExchangeType
-	key    string
-	keeper *keeper // nil where a whole exchange is held
-	why    error   // it is held
+	kind    topology.ExchangeType
+	binding topology.Binding
+	keeper  *keeper // nil where a whole exchange is held
+	why     error   // it is held
 	// toMain is false for the way to a dead-letter queue or a tier.
 	toMain bool
 }
+
+func (r route) takes(m *wire.Message) bool { return r.binding.Takes(r.kind, m.RoutingKey, m.Headers) }
 
 var errBeingChecked = fmt.Errorf("%w: its topology is being checked", broker.ErrStarting)
 
@@ -75,10 +77,13 @@ func (r *routing) addKeeper(k *keeper, kinds map[string]topology.ExchangeType) {
 	}
 	held := !k.bound || k.silence != nil
 	for _, binding := range sub.Bindings {
-		add(binding.Exchange, route{kind: kinds[binding.Exchange], key: binding.Key, toMain: true}, held)
+		add(binding.Exchange, route{kind: kinds[binding.Exchange], binding: binding, toMain: true}, held)
 	}
 	if !sub.Broadcast {
-		add("", route{kind: topology.Direct, key: sub.Queue, toMain: true}, held)
+		add("", route{kind: topology.Direct, binding: topology.Binding{Key: sub.Queue}, toMain: true}, held)
+	}
+	if sub.External != nil {
+		add(sub.Main().Exchange, route{kind: topology.Fanout, toMain: true}, held)
 	}
 	add(sub.DeadLetters().Exchange, route{kind: topology.Fanout}, false)
 	for i := range sub.Tiers {
@@ -94,7 +99,7 @@ func (r *routing) resolve(exchange string) string { return cmp.Or(r.tiers[exchan
 // hold returns why a message must not be published now, or nil.
 func (r *routing) hold(m *wire.Message) error {
 	for _, way := range r.held[m.Exchange] {
-		if way.kind.Routes(way.key, m.RoutingKey) {
+		if way.takes(m) {
 			return fmt.Errorf("%w: %w", broker.ErrUnavailable, &broker.HeldError{Why: way.why})
 		}
 	}
@@ -104,7 +109,7 @@ func (r *routing) hold(m *wire.Message) error {
 // waysOf lists the routes that a message should take.
 func (r *routing) waysOf(m *wire.Message) (ways []route) {
 	for _, way := range r.routes[m.Exchange] {
-		if way.kind.Routes(way.key, m.RoutingKey) {
+		if way.takes(m) {
 			ways = append(ways, way)
 		}
 	}

@@ -19,6 +19,18 @@ func (b *Broker) Status() status.Broker {
 	}
 }
 
+// Backlog implements [broker.Broker].
+func (b *Broker) Backlog(queue string) (messages int) {
+	if s := b.session.current.Load(); s != nil {
+		_ = s.checkShared(func(d *declarer) error { // its keeper says what is wrong
+			state, err := d.inspect(queue)
+			messages = state.Messages
+			return err
+		})
+	}
+	return messages
+}
+
 // Depths counts what waits in each subscription's queues. One whose queues cannot be counted gets nil.
 func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
 	s := b.session.current.Load()
@@ -56,6 +68,10 @@ func (s *session) depth(d *declarer, sub topology.Subscription) (*status.Depth, 
 		return nil, err
 	}
 	depth := &status.Depth{Backlog: int64(main.Messages), Dead: int64(dead.Messages), Consumers: int64(main.Consumers)}
+	if sub.External != nil {
+		external, _ := d.inspect(sub.External.Queue) // its subscription says if it is missing
+		depth.Backlog, depth.Consumers = depth.Backlog+int64(external.Messages), int64(external.Consumers)
+	}
 	routing := s.broker.upkeep.routing.Load()
 	for i := range sub.Tiers {
 		for _, name := range slices.Compact([]string{sub.Tier(i).Name, routing.resolve(sub.ExactTier(i).Name)}) {

@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
@@ -25,12 +26,6 @@ type condition struct {
 	tiers map[string]string
 }
 
-// otherQueue remembers the outcome of [declarer.isOurs] for as long as the mismatch is the same.
-type otherQueue struct {
-	mismatch string
-	isOurs   bool
-}
-
 // apply declares or verifies a subscription's queues. What it cannot find out stays as it was
 // before. It gives up at the first call without a verdict, and goes on past other failures.
 func (s *session) apply(d *declarer, sub topology.Subscription, before condition) condition {
@@ -43,11 +38,11 @@ func (s *session) apply(d *declarer, sub topology.Subscription, before condition
 	main.Name = s.nameOf(main)
 	switch {
 	case !main.Exclusive:
-		d.mainQueue(main, sub.Bindings, &now)
+		d.mainQueue(sub, main, &now)
 	case s.consuming != nil: // an exclusive queue belongs to the connection that declares it
 		owner := s.declarerOn(s.consuming)
 		owner.onMissing, owner.onSlow = d.onMissing, d.onSlow
-		owner.mainQueue(main, sub.Bindings, &now)
+		owner.mainQueue(sub, main, &now)
 		owner.close()
 	}
 	if now.err == nil || now.usable && !isInconclusive(now.err) {
@@ -56,21 +51,23 @@ func (s *session) apply(d *declarer, sub topology.Subscription, before condition
 	return now
 }
 
-func (d *declarer) mainQueue(q topology.Queue, bindings []topology.Binding, now *condition) {
+func (d *declarer) mainQueue(sub topology.Subscription, q topology.Queue, now *condition) {
 	now.err = d.queue(q)
-	switch {
+	switch mismatch, mismatched := errors.AsType[*mismatchError](now.err); {
 	case now.err == nil:
 		now.usable, now.other = true, otherQueue{}
-	case isMismatch(now.err):
+	case mismatched:
 		now.usable, now.bound = false, false
-		if mismatch := now.err.Error(); mismatch != now.other.mismatch {
-			ours, err := d.isOurs(q)
+		if mismatch.Error() != now.other.mismatch {
+			madeAs, err := d.findSettings(q, mismatch)
 			if err != nil {
+				now.err = err
 				return
 			}
-			now.other = otherQueue{mismatch, ours}
+			now.other = otherQueue{mismatch.Error(), madeAs}
 		}
-		if !now.other.isOurs {
+		now.err = withRemedy(now.err, mainRemedy(sub, mismatch, now.other.madeAs))
+		if now.other.isForeign() {
 			return // its owner's settings or consumers could drop our messages
 		}
 	case isNotFound(now.err):
@@ -79,7 +76,7 @@ func (d *declarer) mainQueue(q topology.Queue, bindings []topology.Binding, now 
 	default:
 		return
 	}
-	for _, binding := range bindings {
+	for _, binding := range sub.Bindings {
 		if err := d.bind(q.Name, binding); err != nil {
 			now.err, now.bound = errors.Join(now.err, err), now.bound && !isNotFound(err)
 			return
@@ -88,29 +85,18 @@ func (d *declarer) mainQueue(q topology.Queue, bindings []topology.Binding, now 
 	now.bound = true
 }
 
-// isOurs reports whether a queue with other arguments is one that a routes file made under
-// other settings. Messages can then wait in it safely until the file matches again.
-//
-// It finds out by declaring, so it would make the wrong queue if an operator had just deleted this one.
-func (d *declarer) isOurs(q topology.Queue) (bool, error) {
-	for _, q.Type = range []topology.QueueType{topology.Quorum, topology.Classic} {
-		for _, q.SingleActive = range []bool{false, true} {
-			if err := d.queue(q); !isMismatch(err) {
-				return err == nil, err
-			}
-		}
-	}
-	return false, nil
-}
-
 // failureQueues declares a subscription's dead-letter queue, the exchange through which
 // retries return to the main queue, and its retry tiers.
 func (d *declarer) failureQueues(sub topology.Subscription, main topology.Queue, now *condition) {
 	fails := func(err error) (giveUp bool) {
-		now.err = errors.Join(now.err, err)
+		now.err = errors.Join(now.err, onMismatch(err, anotherName(sub)))
 		return isInconclusive(err)
 	}
-	giveUp := fails(d.queueWithExchange(sub.DeadLetters()))
+	deadLetters := d.queueWithExchange(sub.DeadLetters())
+	if d.passive && isNotFound(deadLetters) && sub.External == nil { // a passive declare cannot see whose the main queue is
+		deadLetters = withRemedy(deadLetters, fmt.Sprintf("%s; if queue %q is another program's, first %s", applyTopology, sub.Queue, makeExternal))
+	}
+	giveUp := fails(deadLetters)
 	if giveUp {
 		return
 	}
@@ -144,7 +130,7 @@ func (d *declarer) ownExchange(q topology.Queue) error {
 	if q.Exchange == "" {
 		return nil
 	}
-	if err := d.exchange(topology.Exchange{Name: q.Exchange, Type: topology.Fanout}); err != nil {
+	if err := d.declareExchange(topology.Exchange{Name: q.Exchange, Type: topology.Fanout}); err != nil {
 		return err
 	}
 	return d.bind(q.Name, topology.Binding{Exchange: q.Exchange})

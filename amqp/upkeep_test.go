@@ -42,7 +42,7 @@ func TestExchangeThatStaysMissingCausesNoNewChecks(t *testing.T) {
 	u.exchangeIsMissing("orders")
 	assert.Equal(t, "checked after the first finding", u.keeperOf("a").checked, false)
 
-	u.exchanges["orders"] = missing(exchangeNamed("orders"), &amqp091.Error{Code: amqp091.NotFound, Server: true, Recover: true})
+	u.exchanges["orders"] = missing(exchangeNamed("orders"), &amqp091.Error{Code: amqp091.NotFound, Server: true, Recover: true}, applyTopology)
 	pass(u, "a")
 	u.exchangeIsMissing("orders")
 	assert.Equal(t, "checked after the second", u.keeperOf("a").checked, true)

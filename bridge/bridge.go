@@ -62,7 +62,7 @@ func New(routes *model.Routes, parts Parts) *Bridge {
 		Emit: emit, Log: parts.Log, Tracer: tracer,
 	})
 	b.subscriptions = outbound.NewSet(routes, outbound.Parts{
-		Service: routes.Service, Drain: routes.Server.Drain, Memory: routes.Server.Memory, Dedup: routes.Dedup,
+		Service: routes.Service, Drain: routes.Server.Drain, MaxHold: routes.Server.MaxHold, Memory: routes.Server.Memory, Dedup: routes.Dedup,
 		Broker: parts.Broker, Store: parts.Store, Inbound: b.publisher,
 		Emit: emit, Log: parts.Log, Tracer: tracer,
 	})

@@ -17,7 +17,8 @@ func Explain(routes *model.Routes, post Post) (status.Explanation, error) {
 	message := post.Message
 	e := status.Explanation{
 		Message: string(message.Name), Encryption: string(message.Encryption), Exchange: string(message.Exchange),
-		RoutingKey: message.RoutingKey.String(), Mandatory: message.Mandatory, Subscriptions: []status.Prediction{},
+		RoutingKey: message.RoutingKey.String(), Mandatory: message.Mandatory,
+		ExchangeType: string(message.ExchangeType), External: message.External, Alternate: string(message.AlternateExchange), Subscriptions: []status.Prediction{},
 	}
 	var m *wire.Message
 	if len(post.Events) > 0 {
@@ -29,14 +30,18 @@ func Explain(routes *model.Routes, post Post) (status.Explanation, error) {
 			return e, err
 		}
 		e.RoutingKey = m.RoutingKey
+		if message.AMQP != nil {
+			e.AMQP = propertiesOf(message, m)
+		}
 	}
 	for name, sub := range model.Sorted(routes.Subscriptions) {
 		if !slices.Contains(sub.Messages, message) {
 			continue
 		}
 		prediction := status.Prediction{
-			Name: string(name), Queue: sub.Topology.Queue, Verdict: outbound.Predict(routes, sub, message, m),
-			Policy: string(sub.PolicyName), Retry: string(sub.Policy.Retry), Waits: []string{},
+			Name: string(name), Queue: string(sub.Queue.Name), External: sub.Queue.External, Arguments: sub.Topology.Extra,
+			Verdict: outbound.Predict(routes, sub, message, m),
+			Policy:  string(sub.PolicyName), Retry: string(sub.Policy.Retry), Waits: []string{},
 		}
 		for _, wait := range sub.Policy.Waits() {
 			prediction.Waits = append(prediction.Waits, shortDuration(wait))
@@ -44,6 +49,18 @@ func Explain(routes *model.Routes, post Post) (status.Explanation, error) {
 		e.Subscriptions = append(e.Subscriptions, prediction)
 	}
 	return e, nil
+}
+
+// propertiesOf lists what a message's amqp section gives to one event.
+func propertiesOf(message *model.Message, m *wire.Message) *status.Properties {
+	p := &status.Properties{ContentType: m.ContentType, Priority: m.Priority, Persistent: !m.Transient, Headers: map[string]string{}}
+	if m.Expiration > 0 {
+		p.Expiration = shortDuration(m.Expiration)
+	}
+	for name := range message.AMQP.Headers {
+		p.Headers[name] = m.Headers.Get(name)
+	}
+	return p
 }
 
 // Decrypt returns the plaintext of a subscription's message, whatever it holds.

@@ -67,6 +67,7 @@ func selectionOf(r *http.Request) (selection deadletter.Selection, err error) {
 // listing counts all of the selected letters, and holds the first of them.
 type listing struct {
 	Total   int                 `json:"total"`
+	Undated int                 `json:"undated,omitempty"`
 	Groups  []*group            `json:"groups"`
 	Letters []deadletter.Letter `json:"letters"`
 }
@@ -88,7 +89,7 @@ func (a *admin) list(r *http.Request, queue deadletter.Queue) (any, error) {
 	}
 	shown, found := selection.Limit, listing{Groups: []*group{}, Letters: []deadletter.Letter{}}
 	selection.Limit = 0
-	err = queue.List(r.Context(), selection, func(letter deadletter.Letter) error {
+	found.Undated, err = queue.List(r.Context(), selection, func(letter deadletter.Letter) error {
 		found.Total++
 		if found.Total <= shown {
 			found.Letters = append(found.Letters, letter)

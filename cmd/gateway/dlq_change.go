@@ -100,6 +100,7 @@ func printOutcome(cmd *cobra.Command, asJSON bool, verb string, change deadlette
 	case err == nil && progress.Done == 0 && len(change.IDs) > 0:
 		err = deadletter.ErrNotFound
 	}
+	defer noteUndated(cmd, progress.Undated)
 	if asJSON {
 		return errors.Join(err, printJSON(cmd, progress))
 	}

@@ -30,10 +30,11 @@ func dlqListCommand() *cobra.Command {
 		if *asJSON {
 			write = printElement
 		}
-		err := queue.List(cmd.Context(), selection, func(letter deadletter.Letter) error {
+		undated, err := queue.List(cmd.Context(), selection, func(letter deadletter.Letter) error {
 			listed++
 			return write(out, listed, letter)
 		})
+		defer noteUndated(cmd, undated)
 		switch {
 		case err != nil:
 		case *asJSON && listed == 0:
@@ -45,6 +46,12 @@ func dlqListCommand() *cobra.Command {
 		}
 		return errors.Join(err, out.Flush())
 	})
+}
+
+func noteUndated(cmd *cobra.Command, undated int) {
+	if undated > 0 {
+		cmd.PrintErrf("--since passed over %s with no time; leave it out to select those too.\n", count(undated, "undated dead letter"))
+	}
 }
 
 // printRow uses fixed column widths, so that a long list can be printed as it is read.

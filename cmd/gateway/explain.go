@@ -75,7 +75,21 @@ func readArgument(cmd *cobra.Command, argument string) ([]byte, error) {
 
 func printExplanation(out io.Writer, e status.Explanation) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Exchange\t%s\nRouting key\t%s\nEncryption\t%s\nMandatory\t%t\n\n", cmp.Or(e.Exchange, "(default)"), orDash(e.RoutingKey), e.Encryption, e.Mandatory)
+	exchange := cmp.Or(e.Exchange, "(default)")
+	if e.External {
+		exchange += " (external)"
+	}
+	fmt.Fprintf(table, "Exchange\t%s\nRouting key\t%s\nEncryption\t%s\nMandatory\t%t\n", exchange, orDash(e.RoutingKey), e.Encryption, e.Mandatory)
+	if e.Alternate != "" {
+		fmt.Fprintf(table, "If nothing binds it\tqueue %s\n", e.Alternate)
+	}
+	if p := e.AMQP; p != nil {
+		fmt.Fprintf(table, "Content type\t%s\nPriority\t%d\nExpiration\t%s\nPersistent\t%t\n", orDash(p.ContentType), p.Priority, orDash(p.Expiration), p.Persistent)
+		for name, value := range model.Sorted(p.Headers) {
+			fmt.Fprintf(table, "Header %s\t%s\n", name, orDash(value))
+		}
+	}
+	fmt.Fprintln(table)
 	if len(e.Subscriptions) == 0 {
 		fmt.Fprintln(table, "No subscription in this file lists it.")
 	} else {
@@ -86,7 +100,21 @@ func printExplanation(out io.Writer, e status.Explanation) error {
 		if len(sub.Waits) > 12 {
 			waits += fmt.Sprintf(" and %d more", len(sub.Waits)-12)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", sub.Name, sub.Queue, sub.Verdict, sub.Policy, orDash(waits))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", sub.Name, describeQueue(sub), sub.Verdict, sub.Policy, orDash(waits))
 	}
 	return table.Flush()
+}
+
+func describeQueue(sub status.Prediction) string {
+	var notes []string
+	if sub.External {
+		notes = append(notes, "external")
+	}
+	for name, value := range model.Sorted(sub.Arguments) {
+		notes = append(notes, fmt.Sprintf("%s %v", name, value))
+	}
+	if notes == nil {
+		return sub.Queue
+	}
+	return sub.Queue + " (" + strings.Join(notes, ", ") + ")"
 }

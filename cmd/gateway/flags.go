@@ -52,6 +52,23 @@ func (f *routesFlags) options() config.Options {
 	return config.Options{Environ: os.Environ(), Flags: f.overrides}
 }
 
+// fromFlag names an older routes file.
+type fromFlag struct{ path string }
+
+func addFromFlag(cmd *cobra.Command) *fromFlag {
+	f := &fromFlag{}
+	cmd.Flags().StringVar(&f.path, "from", "", "the older routes `file`")
+	return f
+}
+
+// load reads the older file, and today's at path.
+func (f *fromFlag) load(path string, options config.Options) (old, today *model.Routes, err error) {
+	if f.path == "" {
+		return nil, nil, usageError("--from must name the older routes file")
+	}
+	return config.LoadChange(f.path, path, options)
+}
+
 // addLogFlag adds --log-level. Call the result once the flags are parsed.
 func addLogFlag(cmd *cobra.Command) func() *slog.Logger {
 	var level slog.Level

@@ -44,7 +44,7 @@ func run() int {
 		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
 	root.AddCommand(serveCommand(), devCommand(), checkCommand(), initCommand(), keygenCommand(), listenCommand(), versionCommand(),
-		statusCommand(), dlqCommand(), explainCommand(), topologyCommand())
+		statusCommand(), dlqCommand(), explainCommand(), planCommand(), topologyCommand())
 
 	command, err := root.ExecuteContextC(ctx)
 	defer flushStreams(command)

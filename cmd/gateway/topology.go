@@ -89,16 +89,14 @@ func pruneCommand() *cobra.Command {
 		Use:   "prune --from <older file>",
 		Short: "Remove the bindings and empty queues that only an older routes file has",
 		Long: `Remove the bindings and empty queues that only an older routes file has.
-A queue with messages or consumers is unbound, but kept. Run it once no replica has the older file.`,
+A queue with messages or consumers is unbound, but kept. One that the gateway has not declared is left alone.
+Run it once no replica has the older file.`,
 		Example: "  git show HEAD~1:routes.yaml > old.yaml && gateway topology prune --from old.yaml --dry-run",
 	}
 	asJSON, dryRun := addJSONFlag(cmd), cmd.Flags().Bool("dry-run", false, "only say what would be done")
-	from := cmd.Flags().String("from", "", "the older routes `file`")
+	from := addFromFlag(cmd)
 	return withBroker(cmd, func(file *routesFlags, broker *amqp.Visit) error {
-		if *from == "" {
-			return usageError("--from must name the older routes file")
-		}
-		old, err := config.Load(*from, file.standInOptions())
+		old, _, err := from.load(file.path, file.options())
 		if err != nil {
 			return err
 		}

@@ -221,11 +221,15 @@ const vitals = (sub) => ({
   dead: figure(sub.depth?.dead, "bad"),
 });
 
-function why({ broken, last_failure: failure, messages, forward }) {
+function describeQueue({ queue, external_queue: external, broadcast }) {
+  return external ? `external queue ${external}, with retries in ${queue}` : `${broadcast ? "broadcast " : ""}queue ${queue}`;
+}
+
+function why({ broken, last_failure: failure, messages, forward, external_queue: external }) {
   if (broken) return [broken.reason, "bad"];
   if (failure?.since) return [`${failure.code} for ${age(failure.since)}`, "bad"];
   if (failure) return `Last failure: ${failure.code}, ${age(failure.at)} ago`;
-  return messages.join(", ") + (forward ? ` → ${forward}` : "");
+  return (messages.join(", ") || external || "") + (forward ? ` → ${forward}` : "");
 }
 
 // The flow
@@ -236,7 +240,7 @@ function renderFlow() {
   const needle = $("#filter").value.trim().toLowerCase();
   const onlyTroubled = $("#troubled").checked;
   const fits = (...texts) => texts.some((text) => text?.toLowerCase().includes(needle));
-  const matching = view.subscriptions.filter((sub) => (sub.troubled || !onlyTroubled) && fits(sub.name, sub.queue, sub.label, sub.last_failure?.code, ...sub.messages));
+  const matching = view.subscriptions.filter((sub) => (sub.troubled || !onlyTroubled) && fits(sub.name, sub.queue, sub.external_queue, sub.label, sub.last_failure?.code, ...sub.messages));
   const rows = matching.slice(0, showAll ? Infinity : FIRST_ROWS);
 
   // Rows keep their places under the pointer, so that a click lands where it was aimed.
@@ -354,7 +358,7 @@ function renderSubscription() {
   ].filter(Boolean).join("\n");
   fill(drawer, {
     ...vitals(sub),
-    route: `Takes ${sub.messages.join(", ")} from ${sub.broadcast ? "broadcast " : ""}queue ${sub.queue}${sub.forward ? `, and forwards as ${sub.forward}` : ""}`,
+    route: `Takes ${sub.messages.join(", ") || "everything"} from ${describeQueue(sub)}${sub.forward ? `, and forwards as ${sub.forward}` : ""}`,
     diagnosis: [diagnosis, sub.meaning ? sub.tone : "quiet"],
   });
   say($("#pause"), sub.state === "paused" ? "Resume" : "Pause");

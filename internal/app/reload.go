@@ -93,7 +93,10 @@ func (r *reloader) reload() error {
 
 	leftovers := next.Plan().Leftovers(old.Plan())
 	for _, left := range leftovers {
-		if left.Removed && !left.Broadcast {
+		switch {
+		case left.Removed && left.External != nil:
+			r.Log.Warn("a removed subscription's own queue may still hold messages of its external one", "queue", left.Queue)
+		case left.Removed && !left.Broadcast && len(left.Bindings) > 0:
 			r.Log.Warn(`a removed subscription's queue goes on filling; "gateway topology prune" unbinds it`, "queue", left.Queue)
 		}
 	}

@@ -5,6 +5,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"iter"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -29,6 +30,9 @@ type Broker interface {
 	// Consume starts to receive from a queue, with at most prefetch deliveries
 	// unacknowledged. Its error wraps ErrUnavailable if Ready or Problems explains it.
 	Consume(queue topology.Queue, prefetch int) (Consumer, error)
+
+	// Backlog counts the messages that wait in a queue. It gives 0 if the broker does not say.
+	Backlog(queue string) int
 
 	// Repair asks for the topology to be declared again soon. It does not wait.
 	Repair()
@@ -56,6 +60,10 @@ type Consumer interface {
 	// Discard drops the deliveries that Next has not returned, and all that are still to come,
 	// so that they take no memory. They go back to the queue at Close. Do not call Next after it.
 	Discard()
+
+	// Cancel tells the queue to send no more, and yields the deliveries that Next has not returned.
+	// They can still be acknowledged. Do not call Next or Discard before it has ended.
+	Cancel() iter.Seq[Delivery]
 
 	// Close hands every unacknowledged delivery back to the queue.
 	Close()
@@ -108,6 +116,8 @@ var (
 	ErrStarting = errors.New("not connected yet")
 	// ErrReplaced asks for a consumer to be closed, and another started. Its deliveries can still be acknowledged.
 	ErrReplaced = errors.New("the consumer must be replaced")
+	// ErrDropped is the loss of a consumer for which the broker gave no reason, and that may have returned messages to its queue.
+	ErrDropped = errors.New("the connection has dropped")
 )
 
 // The ways in which a request that was sent goes unanswered.

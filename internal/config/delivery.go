@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -48,27 +49,6 @@ func (l *loader) fitOrderedPrefetch(sub *model.Subscription, memory model.Size) 
 	}
 }
 
-func (l *loader) resolveQueue(routes *model.Routes, sub *model.Subscription) {
-	queue := &sub.Queue
-	switch {
-	case queue.Pattern == model.Broadcast:
-		l.RefuseKeys(queue, "means nothing for a broadcast queue, which has one consumer", "single_active")
-		if routes.Broker.Topology == model.Verify {
-			l.Errorf(l.At(queue, "pattern"), "each replica must create its own broadcast queue, which broker.topology: verify forbids")
-		}
-	case sub.OrderBy != nil && l.Has(queue, "single_active") && !queue.SingleActive:
-		l.Errorf(l.At(queue, "single_active"), "order_by needs a single active consumer")
-	case sub.OrderBy != nil:
-		queue.SingleActive = true
-	}
-	sub.Topology.Queue, sub.Topology.Type = string(queue.Name), queue.Type
-	sub.Topology.Broadcast, sub.Topology.SingleActive = queue.Pattern == model.Broadcast, queue.SingleActive
-	sub.Topology.Bindings, sub.Topology.Unmerged = l.bindings(sub), unmergedBindings(sub)
-	if sub.Policy.UsesTiers() {
-		sub.Topology.Tiers = sub.Policy.Tiers
-	}
-}
-
 // checkOrderKey refuses an order_by field that cannot be read from the subscription's messages.
 func (l *loader) checkOrderKey(sub *model.Subscription) {
 	if sub.OrderBy == nil || sub.OrderBy.Field == nil || l.Invalid(sub, "order_by", "messages", "faults") {
@@ -78,9 +58,9 @@ func (l *loader) checkOrderKey(sub *model.Subscription) {
 	for _, message := range sub.Messages {
 		l.checkReadable(message, ref, at)
 	}
-	listsHeader := func(m *model.Message) bool { return slices.Contains(m.HeaderNames, ref.Header()) }
-	if ref.Header() != "" && !wire.IsReservedHTTP(ref.Header()) && !slices.ContainsFunc(sub.Messages, listsHeader) {
-		l.Errorf(at, "%s does not travel with any of these messages; list it under their headers", ref)
+	listsHeader := func(m *model.Message) bool { return m.Carries(ref.Header()) }
+	if ref.Header() != "" && !wire.IsReservedHTTP(ref.Header()) && !sub.Passes(ref.Header()) && !slices.ContainsFunc(sub.Messages, listsHeader) {
+		l.Errorf(at, "%s does not travel with any of these messages; list it under their headers, or under pass_headers", ref)
 	}
 }
 
@@ -108,6 +88,11 @@ func (l *loader) resolveEndpoint(sub *model.Subscription) {
 	secure := sub.URL.Scheme() == "https" || sub.OAuth2 != nil && sub.OAuth2.TokenURL.Scheme() == "https"
 	if sub.TLS != nil && !secure {
 		l.Errorf(l.At(sub, "url"), "tls is set, but this url would be called without TLS; use https://")
+	}
+	for i, name := range sub.PassHeaders {
+		if _, isSet := sub.Headers[model.HeaderName(http.CanonicalHeaderKey(string(name)))]; isSet {
+			l.Errorf(l.At(sub, "pass_headers").Item(i), "headers sets %s, so it cannot be passed too", name)
+		}
 	}
 	if _, hasHeader := sub.Headers["Authorization"]; hasHeader && sub.OAuth2 != nil {
 		l.Errorf(l.At(sub, "oauth2"), "oauth2 sets the Authorization header, so headers cannot have one")

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
@@ -50,7 +51,7 @@ func (l *loader) expand(n *decode.Node) (string, error) {
 	}
 	var first error
 	text := reference.ReplaceAllStringFunc(n.Text, func(ref string) string {
-		value, err := l.resolve(ref)
+		value, err := l.resolve(n, ref)
 		first = cmp.Or(first, err)
 		return value
 	})
@@ -58,12 +59,12 @@ func (l *loader) expand(n *decode.Node) (string, error) {
 	return strings.TrimSpace(text), first
 }
 
-func (l *loader) resolve(ref string) (string, error) {
+func (l *loader) resolve(n *decode.Node, ref string) (string, error) {
 	if ref == "$$" {
 		return "$", nil
 	}
 	if match := fileRef.FindStringSubmatch(ref); match != nil {
-		text, err := l.readFile(match[1])
+		text, err := l.readFile(n, match[1])
 		if err != nil {
 			return "", unsetError{err}
 		}
@@ -79,7 +80,7 @@ func (l *loader) resolve(ref string) (string, error) {
 	case value == "" && hasFallback:
 		return fallback, nil
 	case !set:
-		return "", unsetError{fmt.Errorf("variable %s is not set; export it, or add it to a .env file beside this one", name)}
+		return "", unsetError{fmt.Errorf("variable %s is not set; export it, or add it to a .env file beside the routes file", name)}
 	}
 	return value, nil
 }
@@ -95,6 +96,9 @@ func (l *loader) standIn(n *decode.Node, target reflect.Value, tag reflect.Struc
 	return cache[key]
 }
 
+// UnsetHost is in the stand-in for a broker's or a store's URL.
+const UnsetHost = "unset.invalid"
+
 // newStandIn makes up a valid value for target.
 func newStandIn(target reflect.Value, tag reflect.StructTag) string {
 	switch value := target.Interface().(type) {
@@ -109,7 +113,7 @@ func newStandIn(target reflect.Value, tag reflect.StructTag) string {
 	case model.Recipient:
 		return "unset"
 	case model.StoreURL:
-		return "rediss://unset.invalid"
+		return "rediss://" + UnsetHost
 	case model.Expression:
 		return "true"
 	case model.OrderKey:
@@ -119,7 +123,7 @@ func newStandIn(target reflect.Value, tag reflect.StructTag) string {
 	case signature.Secret:
 		return keygen.Webhook()
 	case model.BrokerURL:
-		return "amqps://unset.invalid"
+		return "amqps://" + UnsetHost
 	case model.WebhookURL:
 		return "http://" + DevReceiver + "/"
 	case decode.Enum:
@@ -135,20 +139,8 @@ var hideDollars = strings.NewReplacer("${", "${", "$", "\x00")
 // readVariables reads .env and then the environment, which overrides it.
 func (l *loader) readVariables() {
 	l.variables = map[string]string{}
-	at := decode.Position{Source: l.path(".env")}
-	text, err := l.readFile(".env")
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		l.Errors.Add(at, "%v", err)
-	default:
-		l.variables, err = godotenv.Unmarshal(hideDollars.Replace(text))
-		if err != nil { // its text quotes the file, and so may hold a secret
-			l.Errors.Add(at, "each line must be NAME=value, a comment or empty, and each quote must be closed")
-		}
-		for name, value := range l.variables {
-			l.variables[name] = strings.ReplaceAll(value, "\x00", "$")
-		}
+	for _, dir := range slices.Compact([]string{l.home, l.dir}) {
+		l.readDotEnv(filepath.Join(dir, ".env"))
 	}
 	for _, pair := range l.options.Environ {
 		name, value, _ := strings.Cut(pair, "=")
@@ -156,15 +148,35 @@ func (l *loader) readVariables() {
 	}
 }
 
-// path resolves a name that is relative to the routes file.
-func (l *loader) path(name string) string {
-	if filepath.IsAbs(name) {
-		return name
+func (l *loader) readDotEnv(path string) {
+	text, err := l.options.read.readText(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		l.Errors.Add(decode.Position{Source: path}, "%v", err)
+		return
 	}
-	return filepath.Join(l.dir, name)
+	variables, err := godotenv.Unmarshal(hideDollars.Replace(text))
+	if err != nil { // its text quotes the file, and so may hold a secret
+		l.Errors.Add(decode.Position{Source: path}, "each line must be NAME=value, a comment or empty, and each quote must be closed")
+	}
+	for name, value := range variables {
+		l.variables[name] = strings.ReplaceAll(value, "\x00", "$")
+	}
 }
 
-func (l *loader) readFile(name string) (string, error) { return l.options.read.readText(l.path(name)) }
+// path resolves a name that is relative to the routes file.
+func (l *loader) path(name string) string { return relativeTo(l.dir, name) }
+
+func relativeTo(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(dir, name)
+}
+
+// readFile reads the file that a value names.
+func (l *loader) readFile(at *decode.Node, name string) (string, error) {
+	return l.options.read.readText(l.pathAt(at, name))
+}
 
 const maxFileSize = 4 << 20
 

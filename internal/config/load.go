@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/hopgate/hopgate/internal/config/decode"
 	"github.com/hopgate/hopgate/internal/model"
@@ -28,6 +30,8 @@ type Options struct {
 	// A [Watcher] sets these.
 	read     digests           // records each file that the load reads
 	standIns map[string]string // those made so far, by type and unexpanded text
+	// [LoadChange] sets this.
+	copyOf string // the routes file of which the loaded one is an older copy
 }
 
 // ErrorList is every mistake that a load found, in the order of the file.
@@ -50,15 +54,16 @@ func Load(path string, options Options) (*model.Routes, error) {
 func Parse(path, text string, options Options) (*model.Routes, error) {
 	l := newLoader(path, options)
 	root := l.Parse(path, text)
-	if root == nil {
+	if root == nil || !l.include(root, path) {
 		return nil, l.Errors.Sorted()
 	}
 	if err := l.override(root); err != nil {
 		return nil, err
 	}
 
-	routes := &model.Routes{}
+	routes := &model.Routes{Included: slices.Sorted(maps.Keys(l.included))}
 	l.Decode(root, routes)
+	routes.Server.MaxHold = model.MaxHold
 	routes.Server.TLS = l.serverTLS(&routes.Server.TLSFiles)
 	l.resolveAdmin(&routes.Admin)
 	l.resolveBroker(&routes.Broker)
@@ -94,13 +99,15 @@ func LoadAdmin(path string, options Options) *model.Admin {
 type loader struct {
 	*decode.Decoder
 	options   Options
-	dir       string
+	dir       string          // of the routes file
+	home      string          // dir, or else that of the file of which this one is an older copy
+	included  map[string]bool // by path
 	variables map[string]string
 	warnings  ErrorList
 }
 
 func newLoader(path string, options Options) *loader {
-	l := &loader{options: options, dir: filepath.Dir(path)}
+	l := &loader{options: options, dir: filepath.Dir(path), home: filepath.Dir(cmp.Or(options.copyOf, path)), included: map[string]bool{}}
 	l.Decoder = decode.New(l.textOf)
 	l.readVariables()
 	return l

@@ -63,8 +63,8 @@ func TestUnusableYAML(t *testing.T) {
 		"open quote":          {"a: 1\ntoken: \"hunter2", "routes.yaml:2: not valid YAML"},
 		"two documents":       {"a: 1\n---\nb: 2", "routes.yaml:2: a second YAML document"},
 		"only a comment":      {"# nothing", "routes.yaml: the file is empty"},
-		"a billion aliases":   {bomb, "routes.yaml: once its aliases are expanded"},
-		"an alias in itself":  {"a: &a [*a]", "routes.yaml: once its aliases are expanded"},
+		"a billion aliases":   {bomb, "routes.yaml: once their aliases are expanded"},
+		"an alias in itself":  {"a: &a [*a]", "routes.yaml: once their aliases are expanded"},
 		"nested too deep":     {strings.Repeat("[", 40) + strings.Repeat("]", 40), "routes.yaml: 32 levels"},
 	} {
 		t.Run(name, func(t *testing.T) {

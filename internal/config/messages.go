@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/config/decode"
@@ -12,17 +13,19 @@ import (
 )
 
 func (l *loader) resolveMessages(routes *model.Routes) {
+	if len(routes.Messages)+len(routes.Subscriptions) == 0 && !l.Invalid(routes, "messages", "subscriptions") {
+		l.Errorf(l.At(routes, "messages"), `the file needs "messages" or "subscriptions", with at least one entry`)
+	}
 	byType, byExchange := map[model.Short]*model.Message{}, map[model.Short]*model.Message{}
 	for name, message := range model.Sorted(routes.Messages) {
 		message.Name = name
 		message.Type = cmp.Or(message.Type, model.Short(name))
-		for _, header := range message.Headers {
-			message.HeaderNames = append(message.HeaderNames, string(header))
-		}
+		l.resolveHeaders(message)
 		l.resolveAddress(message)
 		l.resolveSource(message)
 		l.resolveEncryption(routes, message)
 		l.resolveContent(message)
+		l.resolveProperties(message)
 		l.resolveReply(routes, message)
 		message.Fault = l.faultOf(message, model.Short(routes.Broker.FaultExchange))
 
@@ -33,9 +36,7 @@ func (l *loader) resolveMessages(routes *model.Routes) {
 
 		first := cmp.Or(byExchange[message.Exchange], message)
 		byExchange[message.Exchange] = first
-		if first.ExchangeType != message.ExchangeType && !l.Invalid(first, "exchange_type") {
-			l.Errorf(l.At(message, "exchange_type", "exchange"), "message %q has the same exchange as a %s exchange; it can have only one exchange_type", first.Name, first.ExchangeType)
-		}
+		l.checkSharedExchange(first, message)
 	}
 	routes.ByType = map[string]*model.Message{}
 	for _, message := range routes.Messages {
@@ -49,7 +50,39 @@ func (l *loader) resolveMessages(routes *model.Routes) {
 	}
 }
 
+func (l *loader) resolveHeaders(message *model.Message) {
+	for i, header := range message.Headers {
+		switch strings.Index(string(header), "*") {
+		case -1:
+			message.HeaderNames = append(message.HeaderNames, string(header))
+		case 0:
+			l.warnings.Add(l.At(message, "headers").Item(i).Position, `a glob that starts with "*" passes nothing; give it a prefix, as in X-Tenant-*`)
+		default:
+			message.HeaderGlobs = append(message.HeaderGlobs, model.HeaderGlob(header))
+		}
+	}
+}
+
+// checkSharedExchange makes two messages agree on the exchange that they share.
+func (l *loader) checkSharedExchange(first, message *model.Message) {
+	switch {
+	case l.Invalid(first, "exchange_type", "external", "alternate_exchange"):
+	case first.ExchangeType != message.ExchangeType:
+		l.Errorf(l.At(message, "exchange_type", "exchange"), "message %q has the same exchange as a %s exchange; it can have only one exchange_type", first.Name, first.ExchangeType)
+	case first.External != message.External:
+		l.Errorf(l.At(message, "external", "exchange"), "message %q has the same exchange; set external: true on both, or on neither", first.Name)
+	case first.AlternateExchange != message.AlternateExchange:
+		l.Errorf(l.At(message, "alternate_exchange", "exchange"), "message %q has the same exchange; give both the same alternate_exchange", first.Name)
+	}
+}
+
 func (l *loader) resolveAddress(message *model.Message) {
+	if message.External {
+		l.RefuseKeys(message, "cannot go with external: true, since the exchange's arguments are its owner's", "alternate_exchange")
+	}
+	if message.Mandatory || message.Reply != nil {
+		l.RefuseKeys(message, "takes every event, so it cannot go with mandatory: true or with reply", "alternate_exchange")
+	}
 	if !message.Confirm && (message.Mandatory || l.Has(message, "queue")) {
 		l.Errorf(l.At(message, "confirm"), "confirm: false answers before the broker does, so the message cannot be mandatory or have a queue")
 	}
@@ -60,7 +93,7 @@ func (l *loader) resolveAddress(message *model.Message) {
 		}
 		return
 	}
-	l.RefuseKeys(message, `cannot go with "queue", which is the message's whole address`, "exchange", "exchange_type", "routing_key")
+	l.RefuseKeys(message, `cannot go with "queue", which is the message's whole address`, "exchange", "exchange_type", "routing_key", "external", "alternate_exchange")
 	if l.Has(message, "mandatory") && !message.Mandatory {
 		l.Errorf(l.At(message, "mandatory"), "a message with a queue is always mandatory")
 	}
@@ -84,7 +117,7 @@ func (l *loader) resolveContent(message *model.Message) {
 	}
 	at := l.At(message, "schema")
 	if message.SchemaFile != "" && !at.StandIn {
-		compiled, err := schema.Compile(l.path(message.SchemaFile), l.options.read.readText)
+		compiled, err := schema.Compile(l.pathAt(at, message.SchemaFile), l.options.read.readText)
 		if err != nil {
 			l.Errorf(at, "the schema does not load: %v", err)
 		}

@@ -27,7 +27,7 @@ func (l *loader) checkAccess(routes *model.Routes) {
 	case hasClients && server.Anonymous:
 		l.warnings.Add(l.At(server, "anonymous").Position, "anonymous has no effect, because the file has clients: every publish needs a token")
 	case hasClients || server.Anonymous: // the file says who may publish
-	case unsigned == nil && signed != nil: // every message needs a provider's signature
+	case unsigned == nil: // there is no message, or each needs a provider's signature
 	case l.Invalid(server, "anonymous") || l.Invalid(routes, "clients"): // already reported
 	case !server.Listen.IsLoopback():
 		l.Errorf(l.At(server, "listen"), `anyone who can reach this address could publish; add "clients", or set server.anonymous to true`)
@@ -65,7 +65,7 @@ func (l *loader) resolveDedup(dedup *model.Dedup) {
 	case dedup.Store == nil && (l.Has(dedup, "window") || l.Has(dedup, "on_failure") || dedup.TLS != nil):
 		l.Errorf(l.At(dedup), `dedup needs "store"`)
 	case dedup.Store != nil && dedup.Store.File != "":
-		dedup.Store.File = l.path(dedup.Store.File)
+		dedup.Store.File = relativeTo(l.home, dedup.Store.File)
 	case dedup.Store != nil:
 		if err := store.CheckRedisURL(dedup.Store.Reveal()); err != nil {
 			at := l.At(dedup, "store")
@@ -119,7 +119,7 @@ func (l *loader) matchMessages(routes *model.Routes, globs []model.Glob, list *d
 
 func (l *loader) resolveOutbox(routes *model.Routes) {
 	if box := &routes.Outbox; box.Path != "" {
-		box.Path = l.path(box.Path)
+		box.Path = relativeTo(l.home, box.Path)
 	} else if l.Has(box, "max_size") {
 		l.Errorf(l.At(box), `outbox needs "path"`)
 	}

@@ -34,7 +34,7 @@ func (l *loader) resolveSource(message *model.Message) {
 		message.Content = model.Opaque
 	}
 	if !l.Has(message, "max_size") {
-		message.MaxSize = 15 << 20
+		message.MaxSize = largestMaxSize
 	}
 	if !l.Has(message, "timeout") {
 		message.Timeout = provider.Timeout

@@ -53,10 +53,10 @@ func (l *loader) readPEM(at *decode.Node, name string) ([]byte, bool) {
 	if name == "" {
 		return nil, false
 	}
-	text, err := l.readFile(name)
+	text, err := l.readFile(at, name)
 	if err != nil && !l.options.StandIns {
 		// The error quotes the name, which may be a key pasted in by mistake.
-		l.Errorf(at, "%s must name a PEM file that can be read; paths are relative to the routes file", at.Name())
+		l.Errorf(at, "%s must name a PEM file that can be read; paths are relative to this file", at.Name())
 	}
 	return []byte(text), err == nil
 }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/hopgate/hopgate/internal/model"
 )
@@ -45,8 +47,10 @@ func (w *Watcher) Load() (*model.Routes, error) {
 func (w *Watcher) Changed() bool {
 	now := digests{}
 	for path := range w.loaded {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			_, _ = now.readDir(path) // only the digest is wanted
+		if pattern, isGlob := strings.CutPrefix(path, globMark); isGlob {
+			_, _ = now.glob(pattern) // only the digest is wanted
+		} else if info, err := os.Stat(path); err == nil && info.IsDir() {
+			_, _ = now.readDir(path)
 		} else {
 			_, _ = now.readText(path)
 		}
@@ -66,6 +70,15 @@ func (d digests) readDir(path string) ([]os.DirEntry, error) {
 	entries, err := os.ReadDir(path)
 	d.record(path, fmt.Sprint(entries), err)
 	return entries, err
+}
+
+// globMark tells a pattern from a path, which cannot hold it.
+const globMark = "\x00"
+
+func (d digests) glob(pattern string) ([]string, error) {
+	matches, err := filepath.Glob(pattern)
+	d.record(globMark+pattern, strings.Join(matches, globMark), err)
+	return matches, err
 }
 
 // record keeps only the first digest of a path, so that a file that changes during a

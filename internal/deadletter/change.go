@@ -45,6 +45,9 @@ func (q Queue) Replay(ctx context.Context, change Change) (Progress, error) {
 		copies := make([]*wire.Message, len(entries))
 		for i, e := range entries {
 			copies[i] = e.ReplayCopy(q.Subscription.Topology.Queue, time.Now())
+			if e.GivenID() == "" {
+				copies[i].ID = e.Letter.ID // so that the webhook gets the id that the operator has seen
+			}
 		}
 		return q.Broker.Publish(context.WithoutCancel(ctx), copies...)
 	})
@@ -93,7 +96,7 @@ func (q Queue) apply(ctx context.Context, change Change, w walk, step func([]ent
 		return taken, failure
 	}
 	for p, err := range w.pages(ctx) {
-		progress.Total, progress.Scanned = p.total, p.scanned
+		progress.Total, progress.Scanned, progress.Undated = p.total, p.scanned, p.undated
 		change.report(progress)
 		if err != nil {
 			return progress, err

@@ -52,7 +52,7 @@ func TestAReplayStartsAfreshInItsOwnQueueAlone(t *testing.T) {
 	exchange, routingKey := replayed.Origin()
 	assert.Equal(t, "origin", exchange+" "+routingKey, "orders order.eu")
 	assert.Equal(t, "body", string(replayed.Body), "body of a")
-	assert.Equal(t, "attempts", replayed.Attempts(), 0)
+	assert.Equal(t, "attempts", replayed.Attempts("billing"), 0)
 	assert.Equal(t, "failure", replayed.Failure(), wire.Failure{})
 	assert.Equal(t, "copies for another subscription", len(r.messages("archive")), 0)
 }

@@ -35,12 +35,12 @@ type Letter struct {
 // DELIVERY_LIMIT.
 const causeBroker = "BROKER"
 
-func describe(m *wire.Message) Letter {
+func describe(m *wire.Message, queue string) Letter {
 	failure, types := m.Failure(), m.Types()
 	reason, diedAt := m.LastDeath()
 	letter := Letter{
 		ID: m.GivenID(), Type: cmp.Or(types[0], types[1]), Size: len(m.Body),
-		Cause: string(failure.Cause), Code: failure.Code, Attempts: max(failure.Attempts, m.Attempts()), TraceID: failure.TraceID,
+		Cause: string(failure.Cause), Code: failure.Code, Attempts: max(failure.Attempts, m.Attempts(queue)), TraceID: failure.TraceID,
 		KeyID: m.Headers.Get(wire.HeaderKID), CorrelationID: m.BusinessCorrelationID(), PublishedAt: m.Timestamp.UTC(),
 	}
 	letter.Exchange, letter.RoutingKey = m.Origin()
@@ -94,6 +94,13 @@ func (s Selection) matches(l Letter) bool {
 		(s.Code == "" || strings.EqualFold(s.Code, l.Code)) &&
 		(s.Until.IsZero() || l.FailedAt.Before(s.Until)) &&
 		(s.Since.IsZero() || !cmp.Or(l.FailedAt, l.PublishedAt).Before(time.Time(s.Since)))
+}
+
+// isUndated reports whether a letter fits but for Since, which it has no time for.
+func (s Selection) isUndated(l Letter) bool {
+	untimed := s
+	untimed.Since = Time{}
+	return !s.Since.IsZero() && l.FailedAt.IsZero() && l.PublishedAt.IsZero() && untimed.matches(l)
 }
 
 // Time is written in RFC 3339, or as a duration before now, such as 90m.

@@ -50,7 +50,7 @@ func TestListDescribes(t *testing.T) {
 			Cause: "RETRIES_EXHAUSTED", Code: "HTTP_500", Attempts: 3, PublishedAt: at(1), FirstFailedAt: at(2), FailedAt: at(8),
 		}},
 		"the broker's": {&wire.Message{Exchange: "billing.dlx", ID: "b", Headers: expired}, deadletter.Letter{
-			ID: "b", Exchange: "orders", RoutingKey: "order.us", Cause: "BROKER", Code: "EXPIRED", Attempts: 1, FailedAt: at(5),
+			ID: "b", Exchange: "orders", RoutingKey: "order.us", Cause: "BROKER", Code: "EXPIRED", FailedAt: at(5),
 		}},
 		"without an id, and with milliseconds for seconds": {&wire.Message{Exchange: "billing.dlx", Body: []byte("abc"), Timestamp: time.Unix(at(1).UnixMilli(), 0)}, deadletter.Letter{
 			ID: "sha256-ba7816bf8f01cfea414140de", Exchange: "billing.dlx", Size: 3, Cause: "BROKER", Code: "UNKNOWN",
@@ -64,7 +64,7 @@ func TestListDescribes(t *testing.T) {
 
 func TestListStopsAtItsCallersError(t *testing.T) {
 	r, brokenPipe, calls := newRig(t, fourLetters()...), errors.New("broken pipe"), 0
-	err := r.List(t.Context(), deadletter.Selection{}, func(deadletter.Letter) error {
+	_, err := r.List(t.Context(), deadletter.Selection{}, func(deadletter.Letter) error {
 		calls++
 		return brokenPipe
 	})

@@ -34,21 +34,25 @@ type Progress struct {
 	Total   int `json:"total"`   // in the queue at the start
 	Scanned int `json:"scanned"` // read so far
 	Done    int `json:"done"`    // selected, and dealt with
+	// Undated were passed over only because they have no time to compare with Since.
+	Undated int `json:"undated,omitempty"`
 }
 
-// List calls each for the selected letters, and leaves them all in the queue.
-func (q Queue) List(ctx context.Context, selection Selection, each func(Letter) error) error {
+// List calls each for the selected letters, and leaves them all in the queue. It returns
+// [Progress.Undated].
+func (q Queue) List(ctx context.Context, selection Selection, each func(Letter) error) (undated int, err error) {
 	for p, err := range (walk{Queue: q, selection: selection}).pages(ctx) {
+		undated = p.undated
 		for _, e := range p.entries {
 			if err := each(e.Letter); err != nil {
-				return err
+				return undated, err
 			}
 		}
 		if err != nil {
-			return err
+			return undated, err
 		}
 	}
-	return nil
+	return undated, nil
 }
 
 // Detail is a dead letter with its headers and, if it was decrypted, its body.

@@ -95,10 +95,11 @@ func (r *rig) want(dead, queued string) {
 
 func (r *rig) list(selection deadletter.Selection) (letters []deadletter.Letter) {
 	r.t.Helper()
-	assert.NoError(r.t, r.List(r.t.Context(), selection, func(letter deadletter.Letter) error {
+	_, err := r.List(r.t.Context(), selection, func(letter deadletter.Letter) error {
 		letters = append(letters, letter)
 		return nil
-	}))
+	})
+	assert.NoError(r.t, err)
 	return letters
 }
 

@@ -43,8 +43,8 @@ type entry struct {
 
 // page is the selected letters from one read of the queue.
 type page struct {
-	entries        []entry
-	total, scanned int
+	entries                 []entry
+	total, scanned, undated int
 }
 
 const (
@@ -97,9 +97,13 @@ func (w *walk) scan(deliveries []broker.Delivery, p *page) {
 			continue
 		}
 		p.scanned++
-		if letter := describe(&d.Message); w.wanted > 0 && w.selection.matches(letter) {
+		switch letter := describe(&d.Message, w.Subscription.Topology.Queue); {
+		case w.wanted == 0:
+		case w.selection.matches(letter):
 			p.entries = append(p.entries, entry{letter, d})
 			w.wanted--
+		case w.selection.isUndated(letter):
+			p.undated++
 		}
 	}
 }

@@ -26,10 +26,11 @@ const (
 	Refused      Outcome = "refused"     // a request that got a failure as its reply
 	HandedBack   Outcome = "handed_back" // returned to its queue, at the cost of no attempt
 	Postponed    Outcome = "postponed"   // sent to a tier during an outage, at the cost of no attempt
+	Moved        Outcome = "moved"       // from an external queue to the subscription's own, at the cost of no attempt
 )
 
 // The outcomes of each flow.
 var (
 	PublishOutcomes  = []Outcome{Routed, Unrouted, Fired, Spooled, Repeated, Invalid, Failed, Unknown}
-	DeliveryOutcomes = []Outcome{Delivered, Retried, DeadLettered, Filtered, Duplicate, Expired, Refused, HandedBack, Postponed}
+	DeliveryOutcomes = []Outcome{Delivered, Retried, DeadLettered, Filtered, Duplicate, Expired, Refused, HandedBack, Postponed, Moved}
 )

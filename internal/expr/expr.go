@@ -10,6 +10,8 @@ type Input struct {
 	Message, RoutingKey string
 	Header              http.Header
 	Body                []byte
+	// KeyIsLost says that the routing key is not known. A filter that hangs on it wants the message.
+	KeyIsLost bool
 }
 
 // Filter says which messages a subscription wants. It is safe for concurrent use.

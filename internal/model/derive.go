@@ -23,14 +23,17 @@ func (r *Routes) Plan() topology.Plan {
 	for _, message := range Sorted(r.Messages) {
 		if !listed[message.Exchange] {
 			listed[message.Exchange] = true
-			plan.Exchanges = append(plan.Exchanges, topology.Exchange{Name: string(message.Exchange), Type: message.ExchangeType})
+			plan.Exchanges = append(plan.Exchanges, topology.Exchange{
+				Name: string(message.Exchange), Type: message.ExchangeType, Alternate: string(message.AlternateExchange), External: message.External,
+			})
 		}
 	}
 	faultExchange := Short(r.Broker.FaultExchange)
-	if len(r.Subscriptions) > 0 && !listed[faultExchange] {
-		plan.Exchanges = append(plan.Exchanges, topology.Exchange{Name: string(faultExchange), Type: topology.Topic})
-	}
 	for _, subscription := range Sorted(r.Subscriptions) {
+		if subscription.Verbatim == nil && !listed[faultExchange] {
+			listed[faultExchange] = true
+			plan.Exchanges = append(plan.Exchanges, topology.Exchange{Name: string(faultExchange), Type: topology.Topic, ForFaults: true})
+		}
 		plan.Subscriptions = append(plan.Subscriptions, subscription.Topology)
 	}
 	return plan

@@ -2,6 +2,7 @@ package model
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -24,12 +25,17 @@ type Message struct {
 	Exchange Short `yaml:"exchange"`
 	// The type of the message's exchange. Messages that share an exchange must agree on it.
 	ExchangeType topology.ExchangeType `yaml:"exchange_type" default:"topic"`
+	// Whether the exchange is another program's. The gateway then only checks that it exists.
+	External bool `yaml:"external" default:"false"`
+	// The name of an exchange, and of its queue, for the events that no binding takes. The
+	// gateway declares both.
+	AlternateExchange Short `yaml:"alternate_exchange"`
 	// The routing key to publish with, by default the message's name. A whole segment between
 	// dots may be a field in braces, as in order.{body.region}.
 	RoutingKey field.Template `yaml:"routing_key"`
 	// The queue to send the message straight to, in place of "exchange", "exchange_type" and
 	// "routing_key". This makes the message mandatory, and does not declare the queue.
-	Queue Name `yaml:"queue"`
+	Queue Short `yaml:"queue"`
 	// The name that identifies the message on the broker, by default the message's name. No
 	// two messages may have the same type.
 	Type Short `yaml:"type"`
@@ -49,11 +55,14 @@ type Message struct {
 	// The field that holds the correlation id, such as body.order_id. If an event lacks the
 	// field, the publisher must send an X-Correlation-Id header.
 	CorrelationID *field.Ref `yaml:"correlation_id"`
-	// The request headers that travel with the message to the webhook. They are not encrypted.
+	// The request headers that travel with the message to the webhook, as names or as globs such
+	// as X-Tenant-*. They are not encrypted.
 	Headers []ListedHeader `yaml:"headers"`
+	// The AMQP properties and headers to publish with, for consumers other than Hopgate.
+	AMQP *Properties `yaml:"amqp"`
 	// Whether the gateway refuses a publish that no queue takes. The default is true if the
 	// message is confirmed, and a subscription in this file with a shared queue binds every
-	// routing key that the message can have.
+	// routing key that the message can have, or one with an external queue lists the message.
 	Mandatory bool `yaml:"mandatory"`
 	// Whether the gateway waits for the broker's confirm before it answers the publisher. With
 	// false, the delivery guarantee does not apply.
@@ -71,7 +80,7 @@ type Message struct {
 	Source *Source `yaml:"source"`
 	// The queue to send the message's faults straight to, instead of to
 	// "broker.fault_exchange". A fault is the message that announces a dead letter.
-	FaultQueue Name `yaml:"fault_queue"`
+	FaultQueue Short `yaml:"fault_queue"`
 	// The settings that make the message a request. The caller posts it to /request/<name> and
 	// waits for the reply.
 	Reply *Reply `yaml:"reply"` // nil unless it is a request
@@ -80,6 +89,7 @@ type Message struct {
 	Keyring     frame.Keyring // nil for plaintext
 	Schema      expr.Schema   // nil for none
 	HeaderNames []string      // those in Headers, and the provider's event headers
+	HeaderGlobs []HeaderGlob  // those in Headers
 	// Fault is the message that announces this one's dead letters, or nil.
 	Fault *Message
 	// AlwaysBound says that a shared subscription in this file binds every routing key that the message can have.
@@ -92,6 +102,30 @@ type Message struct {
 	// Bindings are those of the shared subscriptions that list it.
 	Bindings []topology.Binding
 }
+
+// Properties are what a message is published with, for consumers that are not Hopgate.
+type Properties struct {
+	// The content type, such as application/json, or "publisher" to keep the request's. It is
+	// only for a plaintext message.
+	ContentType Short `yaml:"content_type"`
+	// The priority: a number from 0 to 255, or a placeholder such as "{header.x-priority}". An
+	// event that lacks the field has no priority.
+	PriorityText string `yaml:"priority"`
+	// How long the message may wait in a queue before the broker expires it.
+	Expiration time.Duration `yaml:"expiration" min:"1ms" max:"87600h"`
+	// Whether the broker writes the message to disk. With false, the delivery guarantee does
+	// not apply.
+	Persistent bool `yaml:"persistent" default:"true"`
+	// The AMQP headers to set, in clear text and with their names' letter case. A value is text,
+	// or one placeholder such as "{body.tenant}" or "{id}".
+	HeaderTexts map[AMQPHeader]string `yaml:"headers"`
+
+	Priority *field.Value // nil for none
+	Headers  map[string]field.Value
+}
+
+// PublishersType is the [Properties.ContentType] that keeps the request's.
+const PublishersType = "publisher"
 
 // Reply says how a request is answered.
 type Reply struct {
@@ -158,7 +192,7 @@ func (m *Message) FaultAddress() string {
 	if m.FaultQueue == "" {
 		return ""
 	}
-	return "queue:" + string(m.FaultQueue)
+	return "queue:" + url.PathEscape(string(m.FaultQueue))
 }
 
 // Fields lists what the gateway reads from each event.
@@ -169,13 +203,12 @@ func (m *Message) Fields() []field.Ref {
 			refs = append(refs, *ref)
 		}
 	}
+	if m.AMQP != nil {
+		for _, value := range Sorted(m.AMQP.Headers) {
+			if ref := value.Ref; ref != nil && (ref.Header() != "" || ref.BodyKeys() != nil) {
+				refs = append(refs, *ref)
+			}
+		}
+	}
 	return refs
-}
-
-// IsBound reports whether a shared subscription in this file receives the message
-// when it is published with this exchange and routing key.
-func (m *Message) IsBound(exchange, routingKey string) bool {
-	return m.AlwaysBound || slices.ContainsFunc(m.Bindings, func(b topology.Binding) bool {
-		return b.Exchange == exchange && m.ExchangeType.Routes(b.Key, routingKey)
-	})
 }

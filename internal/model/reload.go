@@ -15,7 +15,14 @@ import (
 // CheckReload returns an error if next changes a key that needs a restart. The rest of
 // next cannot be applied alone, because it was validated against that key's new value.
 func (r *Routes) CheckReload(next *Routes) error {
-	var keys []string
+	if keys := r.RestartKeys(next); len(keys) > 0 {
+		return fmt.Errorf("changing %s needs a restart; restart the gateway, or undo that to reload the rest", strings.Join(keys, ", "))
+	}
+	return nil
+}
+
+// RestartKeys lists the keys that next changes, and that no reload can.
+func (r *Routes) RestartKeys(next *Routes) (keys []string) {
 	for _, key := range []string{"service", "server", "admin", "broker", "dedup", "outbox"} {
 		index := fieldsByKey(reflect.TypeFor[Routes]())[key].Index
 		keys = append(keys, differences(key, reflect.ValueOf(*r).FieldByIndex(index), reflect.ValueOf(*next).FieldByIndex(index))...)
@@ -27,10 +34,7 @@ func (r *Routes) CheckReload(next *Routes) error {
 	if (r.Server.TLS == nil) != (next.Server.TLS == nil) {
 		keys = append(keys, "server.tls")
 	}
-	if len(keys) == 0 {
-		return nil
-	}
-	return fmt.Errorf("changing %s needs a restart; restart the gateway, or undo that to reload the rest", strings.Join(keys, ", "))
+	return keys
 }
 
 // SameDelivery reports whether a running subscription can take the settings of next
@@ -105,11 +109,8 @@ func (r *Routes) PlanToTrimNow(next *Routes) topology.Plan {
 			if !stillListed || sameAddress(old, updated) {
 				continue
 			}
-			inUse := func(b topology.Binding) bool {
-				return b.Exchange == string(old.Exchange) && old.ExchangeType.RoutesAny(b.Key, old.RoutingKey.Keys())
-			}
-			trimmed.Bindings = slices.DeleteFunc(slices.Clone(trimmed.Bindings), inUse)
-			trimmed.Unmerged = slices.DeleteFunc(slices.Clone(trimmed.Unmerged), inUse)
+			trimmed.Bindings = slices.DeleteFunc(slices.Clone(trimmed.Bindings), old.MayReach)
+			trimmed.Unmerged = slices.DeleteFunc(slices.Clone(trimmed.Unmerged), old.MayReach)
 		}
 		plan.Subscriptions = append(plan.Subscriptions, trimmed)
 	}
@@ -117,7 +118,8 @@ func (r *Routes) PlanToTrimNow(next *Routes) topology.Plan {
 }
 
 func sameAddress(a, b *Message) bool {
-	return a.Exchange == b.Exchange && a.RoutingKey.String() == b.RoutingKey.String()
+	return a.Exchange == b.Exchange && a.RoutingKey.String() == b.RoutingKey.String() &&
+		(a.ExchangeType != topology.Headers || slices.Equal(a.Headers, b.Headers) && reflect.DeepEqual(a.AMQP, b.AMQP))
 }
 
 // RolloutTime is how long replicas may run different routes while a change reaches them all.

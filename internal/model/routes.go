@@ -24,6 +24,9 @@ type Routes struct {
 	// The name of this deployment. It appears in the names of broker connections, in each
 	// message's app-id property, in dead letters and in traces.
 	Service Name `yaml:"service" default:"gateway"`
+	// The files that add clients, encryption, messages, subscriptions and policies, as paths or
+	// as globs such as teams/*.yaml. A relative path starts from this file's folder.
+	Include []string `yaml:"include"`
 	// The listener for publishers.
 	Server Server `yaml:"server"`
 	// The listener for operators, which serves the console, the admin API and /metrics.
@@ -42,7 +45,7 @@ type Routes struct {
 	// encrypted.
 	Encryption map[Name]*Domain `yaml:"encryption"`
 	// The kinds of event, by name. Publishers post each to /publish/<name>.
-	Messages map[Name]*Message `yaml:"messages" required:"true"`
+	Messages map[Name]*Message `yaml:"messages"`
 	// The subscriptions, by name. Each is a queue, and the webhook to which the gateway
 	// delivers that queue's messages.
 	Subscriptions map[Name]*Subscription `yaml:"subscriptions"`
@@ -52,6 +55,8 @@ type Routes struct {
 
 	// ByType holds the messages and their faults, by the type that they have on the broker.
 	ByType map[string]*Message
+	// Included lists the files that Include has brought in.
+	Included []string
 	// Warnings are problems in the file that do not stop the gateway.
 	Warnings []string
 }
@@ -72,7 +77,13 @@ type Server struct {
 	Memory Size `yaml:"memory" default:"256MiB" min:"1MiB"`
 
 	TLS *tls.Config // nil for plain HTTP
+	// MaxHold is [MaxHold], except in tests.
+	MaxHold time.Duration
 }
+
+// MaxHold is how long a delivery may be held before it goes back to a queue. With the longest
+// call on top of it, that stays under the broker's consumer timeout of 30 minutes.
+const MaxHold = 18 * time.Minute
 
 // Admin is the listener for the console, the admin API and /metrics.
 type Admin struct {

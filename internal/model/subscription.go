@@ -15,14 +15,15 @@ import (
 // Subscription is a queue and the webhook that its messages go to.
 type Subscription struct {
 	// The messages to deliver, as names or as globs such as order.*. A subscription needs
-	// either "messages" or "faults".
+	// either "messages" or "faults", unless its queue is external.
 	Globs []Glob `yaml:"messages"`
 	// The messages whose faults to deliver, as names or globs. A fault is the message that
 	// announces a dead letter.
 	FaultGlobs []Glob `yaml:"faults"`
 	// The keys with which the queue is bound to its messages' exchanges. The default is each
-	// message's routing key, with # in place of each field.
-	Bind []OptionalShort `yaml:"bind"`
+	// message's routing key, with # in place of each field. On a headers exchange, each binding
+	// is a map from header to value. With [], the queue is unbound, and only drains.
+	Bind []BindRule `yaml:"bind" empty:"allowed"`
 	// The webhook's http:// or https:// URL.
 	URL WebhookURL `yaml:"url" required:"true"`
 	// The whsec_... secret with which the gateway signs each call, or a list of secrets to
@@ -30,6 +31,8 @@ type Subscription struct {
 	Secrets []signature.Secret `yaml:"secret"`
 	// The headers to send with every call, such as Authorization, as a map from name to value.
 	Headers map[HeaderName]HeaderValue `yaml:"headers"`
+	// The AMQP headers to send along to the webhook, as names or as globs such as x-tenant-*.
+	PassHeaders []HeaderGlob `yaml:"pass_headers"`
 	// The OAuth 2 client credentials with which the gateway gets an access token. It sends the
 	// token with each call.
 	OAuth2 *OAuth2 `yaml:"oauth2"`
@@ -68,6 +71,8 @@ type Subscription struct {
 
 	Name     Name
 	Messages []*Message
+	// Verbatim stands for whatever comes, if the subscription lists no messages. It has no name.
+	Verbatim *Message
 	TLS      *tls.Config // nil for the system's defaults
 	Policy   *policies.Policy
 	Filter   expr.Filter // nil for none
@@ -92,16 +97,49 @@ type OAuth2 struct {
 // Queue is a subscription's main queue.
 type Queue struct {
 	// The queue's name on the broker. The default is the subscription's name.
-	Name Name `yaml:"name"`
-	// RabbitMQ's queue type. A quorum queue is replicated, and a classic queue lives on one
-	// node.
+	Name Short `yaml:"name"`
+	// Whether the queue is another program's. The gateway then only reads it, and keeps retries
+	// and dead letters in queues named hopgate.<service>.<subscription>.
+	External bool `yaml:"external" default:"false"`
+	// The type of the queues that the gateway declares. A quorum queue is replicated, and a
+	// classic queue lives on one node.
 	Type topology.QueueType `yaml:"type" default:"quorum"`
 	// With "shared", the replicas share one queue, and each message goes to one of them. With
 	// "broadcast", each replica has a queue of its own and gets every message.
 	Pattern Pattern `yaml:"pattern" default:"shared"`
 	// Whether the broker delivers to one replica at a time, while the others stand by.
-	// "order_by" turns it on.
+	// "order_by" turns it on. For an external queue, it says that the owner has set this.
 	SingleActive bool `yaml:"single_active" default:"false"`
+	// Further arguments of the queue, such as x-max-length. The gateway refuses any that would
+	// drop messages unseen.
+	Arguments map[string]string `yaml:"arguments"`
+}
+
+// BindRule is one item of bind: a key, or else the headers to match.
+type BindRule struct {
+	Key     OptionalShort
+	Headers map[Short]string // nil for a key
+}
+
+// UnmarshalText reads a key.
+func (r *BindRule) UnmarshalText(text []byte) error { return r.Key.UnmarshalText(text) }
+
+// Mapping is where the decoder puts a rule that is written as a mapping.
+func (r *BindRule) Mapping() any { return &r.Headers }
+
+// OnlyDrains reports whether the subscription has bind: [].
+func (sub *Subscription) OnlyDrains() bool { return sub.Bind != nil && len(sub.Bind) == 0 }
+
+// MaxSize is that of the subscription's largest message.
+func (sub *Subscription) MaxSize() Size {
+	if sub.Verbatim != nil {
+		return sub.Verbatim.MaxSize
+	}
+	largest := Size(1)
+	for _, message := range sub.Messages {
+		largest = max(largest, message.MaxSize)
+	}
+	return largest
 }
 
 // OrderKey says which messages must keep their order among themselves.
@@ -134,11 +172,14 @@ func (sub *Subscription) Pause() policies.Pause {
 	return pause
 }
 
+// usualMaxSize is presumed of the messages of a subscription that lists none, until they prove larger.
+const usualMaxSize Size = 1 << 20
+
 // SafePrefetch is how many of the subscription's largest messages fit into memory, and at least 1.
 func (sub *Subscription) SafePrefetch(memory Size) int {
-	largest := Size(1)
-	for _, message := range sub.Messages {
-		largest = max(largest, message.MaxSize)
+	largest := sub.MaxSize()
+	if sub.Verbatim != nil {
+		largest = usualMaxSize
 	}
 	return int(min(max(memory/largest, 1), math.MaxUint16))
 }

@@ -4,14 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"path"
 	"regexp"
 	"strconv"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/internal/wire/frame"
@@ -28,7 +25,7 @@ var (
 	globSyntax = regexp.MustCompile(`^[\w.*-]+$`)
 )
 
-// Name identifies a message, subscription, client, domain, policy or queue.
+// Name identifies a message, subscription, client, domain or policy.
 type Name string
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
@@ -98,38 +95,6 @@ func (k *KID) UnmarshalText(text []byte) error {
 	}
 	*k = KID(text)
 	return nil
-}
-
-// HeaderName is the name of a header that the user adds to webhook calls.
-type HeaderName string
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (h *HeaderName) UnmarshalText(text []byte) error {
-	name := string(text)
-	switch {
-	case !httpguts.ValidHeaderFieldName(name):
-		return errors.New("must be an HTTP header's name")
-	case wire.IsReservedHTTP(name):
-		return fmt.Errorf("cannot be %s, which the gateway or HTTP itself sets", name)
-	}
-	*h = HeaderName(http.CanonicalHeaderKey(name))
-	return nil
-}
-
-// ListedHeader is the name, in lower case, of a request header that travels with a message.
-type ListedHeader string
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (h *ListedHeader) UnmarshalText(text []byte) error {
-	name := strings.ToLower(string(text))
-	switch {
-	case wire.IsCredential(name):
-		return errors.New("cannot list a credential or a cookie, which would then reach the broker")
-	case wire.IsReservedAMQP(name) || wire.CheckShort(name) != nil:
-		return errors.New("cannot list a name that the broker uses, or one over 255 bytes")
-	}
-	*h = ListedHeader(name)
-	return new(HeaderName).UnmarshalText(text)
 }
 
 // Recipient is the service that a sealed domain's messages are for.

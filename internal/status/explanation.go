@@ -5,16 +5,31 @@ type Explanation struct {
 	Message       string       `json:"message"`
 	Encryption    string       `json:"encryption"`
 	Exchange      string       `json:"exchange"` // "" is the default one
+	ExchangeType  string       `json:"exchange_type"`
+	External      bool         `json:"external,omitempty"`
+	Alternate     string       `json:"alternate_exchange,omitempty"` // takes the event if no binding does
+	AMQP          *Properties  `json:"amqp,omitempty"`               // only with an event
 	RoutingKey    string       `json:"routing_key"`
 	Mandatory     bool         `json:"mandatory"`
 	Subscriptions []Prediction `json:"subscriptions"`
 }
 
+// Properties are what a message's amqp section gives to the event.
+type Properties struct {
+	ContentType string            `json:"content_type"`
+	Priority    uint8             `json:"priority"`
+	Expiration  string            `json:"expiration,omitempty"`
+	Persistent  bool              `json:"persistent"`
+	Headers     map[string]string `json:"headers"`
+}
+
 // Prediction is what one subscription that lists the message would do with the event.
 type Prediction struct {
-	Name  string `json:"name"`
-	Queue string `json:"queue"`
-	// Verdict is "delivers", "not bound", "filters out", "filter fails",
+	Name      string         `json:"name"`
+	Queue     string         `json:"queue"`
+	External  bool           `json:"external,omitempty"`
+	Arguments map[string]any `json:"arguments,omitempty"` // that the file adds to the queue
+	// Verdict is "delivers", "delivers if its owner binds it", "not bound", "filters out", "filter fails",
 	// "dead-letters it with" and a code or, without an event, "depends on the event".
 	Verdict string   `json:"verdict"`
 	Policy  string   `json:"policy"`

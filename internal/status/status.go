@@ -50,11 +50,13 @@ type Message struct {
 
 // Subscription is a subscription's state here, and its queues' on the broker.
 type Subscription struct {
-	Name      string   `json:"name"`
-	Queue     string   `json:"queue"`
-	Messages  []string `json:"messages"`
-	Forward   string   `json:"forward,omitempty"`
-	Broadcast bool     `json:"broadcast,omitempty"`
+	Name  string `json:"name"`
+	Queue string `json:"queue"`
+	// ExternalQueue is the one that it reads besides Queue, or "".
+	ExternalQueue string   `json:"external_queue,omitempty"`
+	Messages      []string `json:"messages"`
+	Forward       string   `json:"forward,omitempty"`
+	Broadcast     bool     `json:"broadcast,omitempty"`
 
 	State     State    `json:"state"`
 	Broken    *Problem `json:"broken,omitempty"` // also if it is paused

@@ -49,7 +49,7 @@ func logPublish(ctx context.Context, log *slog.Logger, e event.Publish) {
 
 func logDelivery(ctx context.Context, log *slog.Logger, e event.Delivery) {
 	switch e.Outcome {
-	case event.HandedBack, event.Postponed: // there is one for each held message, which would flood the log
+	case event.HandedBack, event.Postponed, event.Moved: // there is one for each held message, which would flood the log
 	case event.Retried:
 		log.Info("will retry", "subscription", e.Subscription, "id", e.ID, "attempt", e.Attempts, "code", e.Code, "in", e.Wait.Round(time.Millisecond).String())
 	case event.DeadLettered:

@@ -50,10 +50,16 @@ func (m *Message) RetryCopy(tier string, wait time.Duration, attempts int, now t
 
 // PostponedCopy is a [Message.RetryCopy] of a message that has not been tried, and so has not failed.
 func (m *Message) PostponedCopy(tier string, wait time.Duration, attempts int) *Message {
-	postponed := m.addressedCopy(tier, m.Headers.without(isBrokerHistory))
-	postponed.Headers[HeaderAttempts] = int64(attempts)
+	postponed := m.MovedCopy(tier, attempts)
 	postponed.Expiration = max(wait, time.Millisecond)
 	return postponed
+}
+
+// MovedCopy returns a message of an external queue as it goes to the subscription's own.
+func (m *Message) MovedCopy(exchange string, attempts int) *Message {
+	moved := m.addressedCopy(exchange, m.Headers.without(isBrokerHistory))
+	moved.Headers[HeaderAttempts] = int64(attempts)
+	return moved
 }
 
 // RenewedCopy returns a dead letter as it is, but without the broker's count of its deliveries.
@@ -68,6 +74,13 @@ func (m *Message) DeadCopy(exchange string, failure Failure, firstFailed, now ti
 	dead := m.failedCopy(exchange, failure.Attempts, firstFailed, now)
 	dead.Headers[HeaderFailureReason] = failure.String()
 	return dead
+}
+
+// ExpiredCopy returns the message as a broker dead-letters it when it expires in a queue.
+func (m *Message) ExpiredCopy(queue string, now time.Time) Message {
+	expired := m.addressedCopy("", m.Headers.without(isBrokerHistory))
+	expired.Headers[headerDeath] = []any{Headers{"queue": queue, "reason": "expired", "count": int64(1), "time": now}}
+	return *expired
 }
 
 // ReplayCopy returns a dead letter addressed directly to its queue, with its attempts reset.

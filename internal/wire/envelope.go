@@ -50,14 +50,21 @@ type Envelope map[string]gjson.Result
 // ReadEnvelope reports false for a body that is not in an envelope.
 func ReadEnvelope(body []byte) (Envelope, bool) {
 	envelope := Envelope(gjson.ParseBytes(body).Map())
-	if envelope.Type() == "" || !envelope["message"].Exists() {
+	if len(envelope.Types()) == 0 || !envelope["message"].Exists() {
 		return nil, false
 	}
 	return envelope, true
 }
 
-// Type names the message inside.
-func (e Envelope) Type() string { return e["messageType"].Str }
+// Types names the message inside. MassTransit lists its base types and interfaces too.
+func (e Envelope) Types() (names []string) {
+	for _, name := range e["messageType"].Array() { // of which a single value is the only item
+		if name.Str != "" {
+			names = append(names, name.Str)
+		}
+	}
+	return names
+}
 
 // RequestID is "" unless the message inside is a request or a reply.
 func (e Envelope) RequestID() string { return e["requestId"].Str }
@@ -71,7 +78,8 @@ func (e Envelope) FaultQueue() string {
 	if err != nil || !slices.Contains([]string{"queue", "amqp", "amqps", "rabbitmq"}, address.Scheme) {
 		return ""
 	}
-	queue := cmp.Or(address.Opaque, strings.TrimPrefix(address.Path, "/"))
+	queue, _ := url.PathUnescape(address.Opaque) // a bad escape names no queue
+	queue = cmp.Or(queue, strings.TrimPrefix(address.Path, "/"))
 	if CheckShort(queue) != nil {
 		return ""
 	}
@@ -79,19 +87,21 @@ func (e Envelope) FaultQueue() string {
 }
 
 // Unwrap returns the message inside the envelope, with those of the envelope's headers that
-// are in headerNames. What the envelope does not say comes from m, which carried it.
-func (e Envelope) Unwrap(m *Message, headerNames []string) Message {
+// are wanted, by their names in lower case.
+// What the envelope does not say comes from m, which carried it.
+func (e Envelope) Unwrap(m *Message, wanted func(header string) bool) Message {
 	inner := *m
-	inner.Type, inner.Body, inner.Headers = e.Type(), []byte(e["message"].Raw), maps.Clone(m.Headers)
+	inner.Type, inner.Body, inner.Headers = e.Types()[0], []byte(e["message"].Raw), maps.Clone(m.Headers)
 	inner.ID = cmp.Or(e["messageId"].Str, m.ID)
 	inner.CorrelationID = cmp.Or(e["correlationId"].Str, m.CorrelationID)
+	if m.Timestamp.IsZero() {
+		inner.Timestamp = e["sentTime"].Time()
+	}
 	inner.Headers.Set(HeaderConversationID, e["conversationId"].Str)
 	inner.Headers.Set(HeaderCausationID, e["initiatorId"].Str)
 	e["headers"].ForEach(func(key, value gjson.Result) bool {
-		for _, name := range headerNames {
-			if strings.EqualFold(name, key.Str) && value.Type != gjson.Null {
-				inner.Headers.Set(name, asText(value))
-			}
+		if name := strings.ToLower(key.Str); wanted(name) && value.Type != gjson.Null {
+			inner.Headers.Set(name, asText(value))
 		}
 		return true
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 )
@@ -61,7 +62,7 @@ func TestEnvelopeOverItsCarrier(t *testing.T) {
 	} {
 		envelope, ok := ReadEnvelope([]byte(body))
 		outer := carrier()
-		if got := envelope.Unwrap(outer, []string{"x-text", "x-number", "x-flag", "x-null"}); !ok || !reflect.DeepEqual(got, want) {
+		if got := envelope.Unwrap(outer, only("x-text", "x-number", "x-flag", "x-null")); !ok || !reflect.DeepEqual(got, want) {
 			t.Errorf("got  %+v, %t\nwant %+v", got, ok, want)
 		}
 		if !reflect.DeepEqual(outer, carrier()) {
@@ -76,7 +77,7 @@ func FuzzEnvelope(f *testing.F) {
 		carrier := Message{Headers: Headers{}}
 		if envelope, ok := ReadEnvelope(body); ok {
 			envelope.Expiration()
-			if envelope.Unwrap(&carrier, []string{"h"}).Type == "" || CheckShort(envelope.FaultQueue()) != nil {
+			if envelope.Unwrap(&carrier, only("h")).Type == "" || CheckShort(envelope.FaultQueue()) != nil {
 				t.Error("the envelope has no type, or names a queue that AMQP refuses")
 			}
 		}
@@ -86,8 +87,12 @@ func FuzzEnvelope(f *testing.F) {
 		m := Message{ID: text, Type: "t", Headers: Headers{}, Body: body}
 		m.Wrap(Wrapping{})
 		envelope, _ := ReadEnvelope(m.Body)
-		if inner := envelope.Unwrap(&carrier, nil); inner.ID != text || !bytes.Equal(inner.Body, bytes.TrimSpace(body)) {
+		if inner := envelope.Unwrap(&carrier, only()); inner.ID != text || !bytes.Equal(inner.Body, bytes.TrimSpace(body)) {
 			t.Errorf("%s opens as %q with the id %q", m.Body, inner.Body, inner.ID)
 		}
 	})
+}
+
+func only(names ...string) func(string) bool {
+	return func(name string) bool { return slices.Contains(names, name) }
 }

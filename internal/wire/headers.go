@@ -1,9 +1,11 @@
 package wire
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
+	"math/big"
 	"regexp"
 	"slices"
 	"strconv"
@@ -60,10 +62,38 @@ func (h Headers) Get(name string) string {
 		return string(value)
 	case time.Time:
 		return value.UTC().Format(time.RFC3339)
+	case float64: // which is how JavaScript sends many whole numbers
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	case float32:
+		return strconv.FormatFloat(float64(value), 'f', -1, 32)
 	default:
 		return fmt.Sprint(value)
 	}
 }
+
+// Text is [Headers.Get], but gives a table or an array as JSON.
+func (h Headers) Text(name string) string {
+	switch value := h[name].(type) {
+	case Headers, []any:
+		text, _ := json.Marshal(value) // one that holds a NaN has no text
+		return string(text)
+	}
+	return h.Get(name)
+}
+
+// Decimal is AMQP's decimal number: Value divided by ten to the power of Scale.
+type Decimal struct {
+	Scale uint8
+	Value int32
+}
+
+func (d Decimal) String() string {
+	power := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(d.Scale)), nil)
+	return new(big.Rat).SetFrac(big.NewInt(int64(d.Value)), power).FloatString(int(d.Scale))
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (d Decimal) MarshalJSON() ([]byte, error) { return []byte(d.String()), nil }
 
 // Find is [Headers.Get] without regard to case, for headers that other programs write. name
 // must be in lower case.

@@ -35,6 +35,8 @@ type Message struct {
 	Timestamp       time.Time
 	// Expiration is how long the message may wait in a queue, or 0 for no limit.
 	Expiration time.Duration
+	// Transient lets the broker keep the message in memory alone.
+	Transient bool
 
 	Headers Headers
 	Body    []byte
@@ -92,13 +94,14 @@ func (m *Message) Origin() (exchange, routingKey string) {
 	return first.Get("exchange"), routingKey
 }
 
-// Attempts returns how many attempts the message has used: the larger of the gateway's own
-// count and that in x-death. x-death includes other programs' attempts, but RabbitMQ 4
-// resets it on every republish.
-func (m *Message) Attempts() int {
+// Attempts returns how many attempts the message has used on a queue: the larger of the
+// gateway's own count and that in x-death. x-death includes the attempts of other programs
+// that share the queue, but RabbitMQ 4 resets it on every republish.
+func (m *Message) Attempts(queue string) int {
 	fromDeaths := 0
 	for _, death := range m.deaths() {
-		if reason := death.Get("reason"); reason == "expired" || reason == "rejected" {
+		reason, from := death.Get("reason"), death.Get("queue")
+		if reason == "expired" && strings.HasPrefix(from, queue+".retry.") || reason == "rejected" && from == queue {
 			fromDeaths += death.count("count")
 		}
 	}

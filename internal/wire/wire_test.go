@@ -8,23 +8,27 @@ import (
 	"time"
 )
 
-func death(reason string, count any) Headers { return Headers{"reason": reason, "count": count} }
+func death(queue, reason string, count any) Headers {
+	return Headers{"queue": queue, "reason": reason, "count": count}
+}
 
 func TestAttempts(t *testing.T) {
-	history := []any{death("expired", int64(2)), death("maxlen", int64(9)), death("rejected", int32(1))}
+	history := []any{death("q.retry.0", "expired", int64(2)), death("q", "maxlen", int64(9)), death("q", "rejected", int32(1))}
+	elsewhere := []any{death("delay", "expired", int64(1)), death("q", "expired", int64(1)), death("other", "rejected", int64(1))}
 	for name, c := range map[string]struct {
 		headers Headers
 		want    int
 	}{
 		"no headers":              {nil, 0},
 		"expired and rejected":    {Headers{"x-death": history}, 3},
+		"deaths in other places":  {Headers{"x-death": elsewhere}, 0},
 		"x-death is larger":       {Headers{"x-death": history, "hopgate-attempts": int64(2)}, 3},
 		"our own count is larger": {Headers{"x-death": history, "hopgate-attempts": int8(5)}, 5},
 		"a count as text":         {Headers{"hopgate-attempts": []byte("4")}, 4},
 		"a huge count":            {Headers{"hopgate-attempts": int64(math.MaxInt64)}, math.MaxInt32},
-		"nonsense":                {Headers{"x-death": []any{"x", death("expired", -7)}, "hopgate-attempts": "many"}, 0},
+		"nonsense":                {Headers{"x-death": []any{"x", death("q.retry.0", "expired", -7)}, "hopgate-attempts": "many"}, 0},
 	} {
-		if got := (&Message{Headers: c.headers}).Attempts(); got != c.want {
+		if got := (&Message{Headers: c.headers}).Attempts("q"); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -50,6 +51,7 @@ func (w *world) launch(routes string, traces trace.TracerProvider) *gateway {
 	watcher := config.NewWatcher(config.Options{Environ: w.environ()}, func(options config.Options) (*model.Routes, error) { return config.Load(path, options) })
 	loaded, err := watcher.Load()
 	assert.NoError(w.t, err)
+	loaded.Server.MaxHold = cmp.Or(w.maxHold, loaded.Server.MaxHold)
 	g := &gateway{t: w.t, log: newOutput(w.t), exited: make(chan struct{})}
 	log := slog.New(slog.NewJSONHandler(g.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	measured, err := telemetry.Start(w.t.Context(), "gateway", log)

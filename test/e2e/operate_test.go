@@ -262,9 +262,10 @@ func TestPruneSparesAQueueThatSomeoneIsReading(t *testing.T) {
 	assert.NoError(t, err)
 	defer broker.Close()
 	queue := deadletter.Queue{Broker: broker, Routes: routes, Subscription: routes.Subscriptions["billing"]}
-	assert.NoError(t, queue.List(t.Context(), deadletter.Selection{}, func(deadletter.Letter) error {
+	_, err = queue.List(t.Context(), deadletter.Selection{}, func(deadletter.Letter) error {
 		w.run(0, current, "topology", "prune", "--from", old)
 		return nil
-	}))
+	})
+	assert.NoError(t, err)
 	assert.Equal(t, "dead letters", w.inspect("billing.dlq").Messages, 1)
 }

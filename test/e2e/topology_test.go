@@ -65,7 +65,7 @@ func TestMismatchDeletesNothingAndMissesNothing(t *testing.T) {
 	w.inject("", "billing", amqp091.Publishing{Body: []byte("keep me")})
 
 	g := w.serve(orders)
-	contains(t, g.broken("billing", `queue "billing" exists with x-`), "make the file match, give the subscription another queue.name")
+	contains(t, g.broken("billing", `queue "billing" exists with x-`), "set queue.type: classic")
 	id := g.publish("order.created", "{}")
 	assert.Equal(t, "message", string(w.take("billing").Body), "keep me")
 	assert.Equal(t, "refusal of a file that matches", g.save(with("queue: {type: classic}")), "")

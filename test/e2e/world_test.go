@@ -28,6 +28,8 @@ type world struct {
 	hook  *endpoint
 	vhost string
 	files int
+	// maxHold, if set, shortens the longest hold of the gateways in this process.
+	maxHold time.Duration
 
 	conn   *amqp091.Connection // a plain client of the real broker
 	memory app.Broker          // in place of conn, once a gateway runs
@@ -141,7 +143,7 @@ func (w *world) inject(exchange, key string, p amqp091.Publishing) {
 	if w.memory != nil {
 		m := &wire.Message{
 			Exchange: exchange, RoutingKey: key, ID: p.MessageId, Type: p.Type, CorrelationID: p.CorrelationId,
-			ContentType: p.ContentType, Headers: wire.Headers(p.Headers), Body: p.Body,
+			ContentType: p.ContentType, ContentEncoding: p.ContentEncoding, Headers: wire.Headers(p.Headers), Body: p.Body,
 		}
 		assert.NoError(w.t, w.memory.Publish(w.t.Context(), m)[0])
 		return

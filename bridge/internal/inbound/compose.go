@@ -72,7 +72,11 @@ func compose(service model.Name, post Post, item payload.Item) (d *draft, err er
 		return nil, err
 	}
 	if message.Format == model.Envelope {
-		d.Wrap(wire.Wrapping{Headers: message.HeaderNames, RequestID: post.requestID, FaultAddress: message.FaultAddress()})
+		d.Wrap(wire.Wrapping{Headers: model.CarriedOf(message, post.Header), RequestID: post.requestID, FaultAddress: message.FaultAddress()})
+	}
+	source.ID, source.Message, source.RoutingKey = d.ID, string(message.Name), d.RoutingKey
+	if err := setProperties(message.AMQP, source, &d.Message); err != nil {
+		return nil, err
 	}
 	wire.Encrypt(&d.Message, message.Keyring)
 	return d, nil

@@ -33,9 +33,16 @@ type repeatKey struct {
 // whoever reads the store cannot test a guess at the body.
 func fingerprint(key string, post Post, routingKey string, body []byte) string {
 	mac := hmac.New(sha256.New, []byte(key))
-	for _, name := range post.Message.HeaderNames {
+	for _, name := range model.CarriedOf(post.Message, post.Header) {
 		if values := post.Header.Values(name); values != nil {
 			fmt.Fprintf(mac, "%s: %q\n", name, values)
+		}
+	}
+	if properties := post.Message.AMQP; properties != nil {
+		for name, value := range model.Sorted(properties.Headers) {
+			if value.Ref != nil && value.Ref.Header() != "" {
+				fmt.Fprintf(mac, "%s: %q\n", name, post.Header.Get(value.Ref.Header()))
+			}
 		}
 	}
 	fmt.Fprintf(mac, "%q\n", routingKey)
@@ -57,10 +64,11 @@ func (dd *deduplicator) entry(d *draft, outcome event.Outcome) dedup.Entry {
 
 // claim is a post's hold on its ids, from before its publish until the store knows the outcome.
 type claim struct {
-	dedup  *deduplicator
-	fresh  []*draft       // those that have not been published before
-	turn   *keyqueue.Turn // nil where repeats are not looked for
-	stored bool           // the store took the claim
+	dedup   *deduplicator
+	message *model.Message
+	fresh   []*draft       // those that have not been published before
+	turn    *keyqueue.Turn // nil where repeats are not looked for
+	stored  bool           // the store took the claim
 }
 
 // claim gives repeats their earlier receipts. If the store fails, all count as
@@ -69,7 +77,7 @@ type claim struct {
 // A key is claimed before its first publish. Otherwise two bodies could go out
 // under one id, and a subscription would drop the second as a duplicate.
 func (dd *deduplicator) claim(ctx context.Context, message *model.Message, drafts []*draft) (claim, error) {
-	c := claim{dedup: dd, fresh: drafts}
+	c := claim{dedup: dd, message: message, fresh: drafts}
 	if dd.store == nil || !drafts[0].key.stable || !message.Confirm {
 		return c, nil
 	}
@@ -132,7 +140,8 @@ func (c claim) release(ctx context.Context) {
 	}
 	var published []dedup.Entry
 	for _, d := range c.fresh {
-		if isPublished(d.receipt.Fate) {
+		// An alternate exchange hides whether an event was routed, and its repeat may find a new binding.
+		if isPublished(d.receipt.Fate) && (c.message.AlternateExchange == "" || c.message.IsBound(&d.Message)) {
 			published = append(published, c.dedup.entry(d, d.receipt.Fate))
 		}
 	}

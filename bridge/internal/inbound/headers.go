@@ -79,7 +79,7 @@ func copyRequestContext(header http.Header, out *wire.Message) error {
 }
 
 func copyListedHeaders(post Post, out *wire.Message) error {
-	for _, name := range post.Message.HeaderNames {
+	for _, name := range model.CarriedOf(post.Message, post.Header) {
 		value := strings.Join(post.Header.Values(name), ", ")
 		if !utf8.ValidString(value) {
 			return problem.New(problem.InvalidHeader, "the header %s must be UTF-8 text", name)

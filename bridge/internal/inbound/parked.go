@@ -105,7 +105,7 @@ func (r *relay) queuesOf(b *backlog, m *wire.Message) (queues []string) {
 	}
 	for _, sub := range routes.Subscriptions {
 		for _, binding := range sub.Topology.Bindings {
-			if message != nil && !sub.Topology.Broadcast && binding.Exchange == m.Exchange && message.ExchangeType.Routes(binding.Key, m.RoutingKey) {
+			if message != nil && !sub.Topology.Broadcast && message.Reaches(binding, m) {
 				queues = append(queues, sub.Topology.Queue)
 				break
 			}

@@ -77,7 +77,7 @@ func readReply(message *model.Message, m *wire.Message) (Reply, *problem.Error) 
 	}
 	if message.Format == model.Envelope {
 		if envelope, wrapped := wire.ReadEnvelope(m.Body); wrapped {
-			*m = envelope.Unwrap(m, nil)
+			*m = envelope.Unwrap(m, func(string) bool { return false })
 		}
 	}
 	if got := m.Status(); !succeeded(got) {

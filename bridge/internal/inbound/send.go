@@ -84,5 +84,5 @@ func combine(earlier, latest error) error {
 // isUnbound reports whether m came back because someone has removed a binding that
 // the routes ask for. The message is nil if a reload has dropped it.
 func isUnbound(message *model.Message, m *wire.Message, err error) bool {
-	return errors.Is(err, broker.ErrUnroutable) && message != nil && message.IsBound(m.Exchange, m.RoutingKey)
+	return errors.Is(err, broker.ErrUnroutable) && message != nil && message.IsBound(m)
 }

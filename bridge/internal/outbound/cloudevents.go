@@ -26,11 +26,15 @@ func asCloudEvent(service model.Name, in *decoded, request *webhook.Request) {
 		}
 	}
 	if ce.Missing() != "" {
+		eventType := cmp.Or(string(in.message.Type), "Fault")
+		if in.message == in.sub.Verbatim {
+			eventType = cmp.Or(in.Type, eventType)
+		}
 		ce.Attributes = cloudevent.Attributes{
 			"ce-specversion": "1.0",
 			"ce-id":          cloudevent.Escape(request.ID),
 			"ce-source":      "/" + cloudevent.Escape(cmp.Or(in.AppID, string(service))),
-			"ce-type":        cloudevent.Escape(string(cmp.Or(in.message.Type, "Fault"))),
+			"ce-type":        cloudevent.Escape(eventType),
 		}
 		if !in.Timestamp.IsZero() {
 			ce.Attributes["ce-time"] = in.Timestamp.UTC().Format(time.RFC3339)

@@ -16,6 +16,7 @@ import (
 // has not acknowledged goes back to the queue, in order.
 type consumerRun struct {
 	sub      *subscription
+	reader   *queueReader
 	consumer broker.Consumer
 	prefetch int
 	handlers sync.WaitGroup // one for each delivery, so the prefetch bounds their number
@@ -23,14 +24,12 @@ type consumerRun struct {
 	aside    aside
 	// finishing is set once the run is to end with its last held delivery.
 	finishing atomic.Bool
+	// What has become of the consumer and its deliveries.
+	lost, anyAcked, anyHandedBack atomic.Bool
 	// intake ends when nothing new may start. Calls under way may still finish.
 	intake    context.Context
 	endIntake context.CancelFunc
 }
-
-// maxHold is how long a delivery may be held before the run ends. With the longest
-// call on top of it, that stays under the broker's consumer timeout of 30 minutes.
-const maxHold = 18 * time.Minute
 
 var (
 	errOutOfMemory = errors.New("its deliveries are over server.memory")
@@ -38,58 +37,71 @@ var (
 )
 
 // consume delivers until intake ends or the consumer is lost. Ending work cuts short the calls under way.
-func (s *subscription) consume(intake, work context.Context, consumer broker.Consumer) {
+func (q *queueReader) consume(intake, work context.Context, consumer broker.Consumer, prefetch int) {
 	work, abort := context.WithCancel(work)
 	defer abort()
-	r := &consumerRun{sub: s, consumer: consumer, prefetch: s.window.prefetch}
+	r := &consumerRun{sub: q.sub, reader: q, consumer: consumer, prefetch: prefetch}
 	r.intake, r.endIntake = context.WithCancel(intake)
 	defer r.endIntake()
-	s.lastRun.Store(r)
+	q.lastRun.Store(r)
 
-	err := r.receive(work)
+	began, receive := time.Now(), r.receive
+	if q.queue.IsExternal() {
+		receive = r.receiveExternal
+	}
+	err := receive(work)
 	consumer.Discard()
 
-	switch log := s.parts.Log; {
-	case r.intake.Err() != nil:
-	case errors.Is(err, errOutOfMemory):
-		s.window.shrink(r.held.Load())
-		log.Warn("lowering the prefetch, to stay within server.memory", "prefetch", s.window.prefetch)
-		r.endIntake()
+	switch log := q.sub.parts.Log; {
+	case r.lost.Load():
+		q.consuming.Store(false)
+		log.Warn("consumer lost; its deliveries will come again", "error", err)
+		abort() // nothing can be acknowledged any more
+	case errors.Is(err, errOutOfMemory) && !r.finishing.Load():
+		q.window.shrink(r.held.Load())
+		log.Warn("lowering the prefetch, to stay within server.memory", "prefetch", q.window.prefetch)
 	case errors.Is(err, errRoomForMore):
-		log.Info("raising the prefetch, since the bodies are small", "prefetch", s.window.prefetch)
-		r.endIntake()
+		log.Info("raising the prefetch, since the bodies are small", "prefetch", q.window.prefetch)
 	case errors.Is(err, broker.ErrReplaced):
 		log.Warn("replacing the consumer", "reason", err)
-		r.endIntake()
-	default:
-		s.consuming.Store(false)
-		log.Warn("consumer lost; its deliveries will come again", "error", err)
-		r.endIntake()
-		abort() // nothing can be acknowledged any more
 	}
+	r.endIntake()
 	r.handlers.Wait()
 	consumer.Close()
-	s.state.handedBack.prune()
+	q.sub.state.handedBack.prune()
+	if q.queue.IsExternal() {
+		r.noteLoss(err, time.Since(began))
+	}
+}
+
+// next is [broker.Consumer.Next], and notes the loss of the consumer.
+func (r *consumerRun) next(ctx context.Context) (broker.Delivery, error) {
+	received, err := r.consumer.Next(ctx)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, broker.ErrReplaced) {
+		r.lost.Store(true)
+	}
+	return received, err
 }
 
 // receive returns why there are to be no more deliveries.
 func (r *consumerRun) receive(work context.Context) error {
-	s, memory := r.sub, &r.sub.state.memory
+	s, memory, window := r.sub, &r.sub.state.memory, &r.reader.window
 	for {
-		received, err := r.consumer.Next(r.intake)
+		received, err := r.next(r.intake)
 		if err != nil {
 			return err
 		}
-		charge, fits := memory.take(costOf(&received))
+		charge, fits := memory.take(costOf(&received, s.decoder.Load().settings), r.prefetch == 1)
 		if !fits && s.settings.Ordered() {
 			return r.finishHeld()
 		}
 		if !fits {
+			r.giveUp(work, received)
 			return errOutOfMemory
 		}
 		r.deliver(work, received, charge)
-		if s.window.prefetch < s.window.configured {
-			grown := s.window.observe(charge.bytes, memory.room(), time.Now())
+		if window.prefetch < window.configured {
+			grown := window.observe(charge.bytes, memory.room(), time.Now())
 			if grown {
 				return errRoomForMore
 			}
@@ -103,7 +115,7 @@ func (r *consumerRun) receive(work context.Context) error {
 func (r *consumerRun) finishHeld() error {
 	r.finishing.Store(true)
 	for r.held.Load() > 0 {
-		if _, err := r.consumer.Next(r.intake); err != nil {
+		if _, err := r.next(r.intake); err != nil {
 			return err
 		}
 	}
@@ -111,14 +123,13 @@ func (r *consumerRun) finishHeld() error {
 	return errOutOfMemory
 }
 
-// isFull reports whether the broker will send nothing more until a delivery is settled.
-func (r *consumerRun) isFull() bool { return r.held.Load() >= int64(r.prefetch) }
-
 // accept counts a message as held, and finds out how far its attempts have come.
 func (r *consumerRun) accept(ctx context.Context, received broker.Delivery, memory charge) *delivery {
 	s := r.sub
 	d := &delivery{Delivery: received, brokerID: received.GivenID(), settings: s.settings, intake: r.intake, memory: memory}
-	d.attempts = d.Attempts()
+	if !r.reader.queue.IsExternal() { // where any attempts were another program's
+		d.attempts = d.Attempts(s.settings.Topology.Queue)
+	}
 	s.state.handedBack.restore(d)
 	d.ensureID()
 	r.held.Add(1)
@@ -129,10 +140,10 @@ func (r *consumerRun) accept(ctx context.Context, received broker.Delivery, memo
 	return d
 }
 
-// hold starts a delivery's span, and its limit of maxHold. Call release once it has
+// hold starts a delivery's span, and its limit of [model.MaxHold]. Call release once it has
 // been settled: only then may the next message with its key, or its id, begin.
 func (r *consumerRun) hold(ctx context.Context, d *delivery) (_ context.Context, release func()) {
-	limit := time.AfterFunc(maxHold, r.endIntake)
+	limit := time.AfterFunc(r.sub.parts.MaxHold, r.endIntake)
 	ctx, span := spans.StartReceive(ctx, r.sub.parts.Tracer, d.settings, &d.Message)
 	return ctx, func() {
 		d.dedupTurn.Leave()

@@ -1,8 +1,8 @@
 // Package outbound takes messages from queues to webhooks, and settles each with
 // the broker. The method deliver, in this file, names the steps.
 //
-// A [Set] runs a subscription for each one in the routes. A subscription has one
-// consumerRun at a time, which gives each delivery a goroutine.
+// A [Set] runs a subscription for each one in the routes. Each of a subscription's queues
+// has one consumerRun at a time, which gives each delivery a goroutine.
 package outbound
 
 import (
@@ -34,6 +34,7 @@ func (r *consumerRun) deliver(ctx context.Context, received broker.Delivery, mem
 		res := panicked
 		s.survive(d, func() {
 			res = runSteps(ctx, d,
+				r.moveIfReturned,
 				r.awaitNewerRoutes,
 				awaitKeyTurn,
 				s.responder.answerRequest,
@@ -95,8 +96,7 @@ func filter(f expr.Filter, in *decoded) result {
 	if f == nil {
 		return proceed
 	}
-	_, routingKey := in.Origin()
-	wanted, ok := f.Evaluate(expr.Input{Message: string(in.message.Name), RoutingKey: routingKey, Header: webhookHeader(in), Body: in.Body})
+	wanted, ok := f.Evaluate(expr.Input{Message: string(in.message.Name), RoutingKey: in.routingKey, KeyIsLost: in.keyIsLost, Header: webhookHeader(in), Body: in.Body})
 	switch {
 	case !ok:
 		return filterFailed

@@ -68,7 +68,7 @@ func codeOf(err error) problem.Code {
 // the response's own, within the context of the delivery that caused it.
 func forwardHeader(ctx context.Context, cause *decoded, target *model.Message, response http.Header) http.Header {
 	header, inherited := response.Clone(), webhookHeader(cause)
-	for _, name := range target.HeaderNames {
+	for _, name := range model.CarriedOf(target, inherited) {
 		if header.Get(name) == "" {
 			header.Set(name, inherited.Get(name))
 		}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -68,7 +69,7 @@ func (h *handedBack) restore(d *delivery) {
 }
 
 // stale reports whether another replica must have settled the message by now.
-func (r remembered) stale() bool { return time.Since(r.at) > 4*maxHold }
+func (r remembered) stale() bool { return time.Since(r.at) > 4*model.MaxHold }
 
 func (h *handedBack) prune() {
 	h.mu.Lock()

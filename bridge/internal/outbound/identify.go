@@ -11,6 +11,9 @@ import (
 
 // identify returns which of the subscription's messages m is, or nil.
 func (dec *decoder) identify(m *wire.Message) *model.Message {
+	if dec.settings.Verbatim != nil {
+		return dec.settings.Verbatim
+	}
 	types := m.Types()
 	if message := cmp.Or(dec.routes.ByType[types[0]], dec.routes.ByType[types[1]]); message != nil {
 		if !slices.Contains(dec.settings.Messages, message) {
@@ -50,12 +53,25 @@ func byAddress(messages []*model.Message, m *wire.Message) *model.Message {
 	return nil
 }
 
-// byEnvelope returns the plaintext message that only m's envelope names, or nil.
-func (dec *decoder) byEnvelope(m *wire.Message) *model.Message {
-	envelope, _ := wire.ReadEnvelope(payload.TrimBOM(m.Body))
-	named := dec.routes.ByType[envelope.Type()]
+// byEnvelope returns the plaintext message that only a body's envelope names, or nil.
+func (dec *decoder) byEnvelope(body []byte) *model.Message {
+	envelope, _ := wire.ReadEnvelope(payload.TrimBOM(body))
+	named := dec.namedBy(envelope)
 	if named == nil || named.Format != model.Envelope || named.Keyring != nil || !slices.Contains(dec.settings.Messages, named) {
 		return nil
 	}
 	return named
+}
+
+// namedBy returns the first of an envelope's types that the subscription lists, or else the
+// first that the routes know, or nil.
+func (dec *decoder) namedBy(envelope wire.Envelope) (known *model.Message) {
+	for _, name := range envelope.Types() {
+		message := dec.routes.ByType[name]
+		if slices.Contains(dec.settings.Messages, message) {
+			return message
+		}
+		known = cmp.Or(known, message)
+	}
+	return known
 }

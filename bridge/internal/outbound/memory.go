@@ -1,10 +1,12 @@
 package outbound
 
 import (
+	"io"
 	"sync/atomic"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/model"
 )
 
 // memoryBudget keeps the deliveries of all subscriptions within server.memory. Half of it is
@@ -30,16 +32,26 @@ type charge struct {
 }
 
 // costOf counts a body twice, since it is held both encrypted and decrypted.
-func costOf(d *broker.Delivery) int64 { return 2 * int64(len(d.Body)) }
+// It measures a packed one without keeping it.
+func costOf(d *broker.Delivery, sub *model.Subscription) int64 {
+	cost := 2 * int64(len(d.Body))
+	if d.IsPacked() {
+		if size, err := d.Unpack(io.Discard, int64(sub.MaxSize())); err == nil {
+			cost += size
+		}
+	}
+	return cost
+}
 
-// take fails if there is no room, unless the subscription holds nothing: each may always have one message.
-func (a *memoryAccount) take(bytes int64) (_ charge, ok bool) {
+// take fails if there is no room, unless the subscription holds nothing, or the delivery is
+// the only one of its consumer: each may always have one message.
+func (a *memoryAccount) take(bytes int64, isOnly bool) (_ charge, ok bool) {
 	c, half := charge{bytes, &a.own}, a.budget.size/2
 	if a.own.Load()+bytes > half/max(a.budget.subscriptions.Load(), 1) {
 		c.pool = &a.budget.shared
 	}
 	used := c.pool.Add(bytes)
-	if c.pool != &a.own && used > half && a.total.Load() > 0 {
+	if c.pool != &a.own && used > half && a.total.Load() > 0 && !isOnly {
 		c.pool.Add(-bytes)
 		return charge{}, false
 	}

@@ -12,7 +12,7 @@ func TestNoSubscriptionCrowdsOutAnother(t *testing.T) {
 	budget.subscriptions.Store(3)
 	greedy, modest, large := &memoryAccount{budget: budget}, &memoryAccount{budget: budget}, &memoryAccount{budget: budget}
 	fill := func(a *memoryAccount, bytes int64) (charges []charge) {
-		for c, ok := a.take(bytes); ok; c, ok = a.take(bytes) {
+		for c, ok := a.take(bytes, false); ok; c, ok = a.take(bytes, false) {
 			charges = append(charges, c)
 		}
 		return charges

@@ -8,23 +8,26 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
+const ifOwnerBinds = "delivers if its owner binds it"
+
 // Predict says what a subscription would do with m, in the words of
 // [status.Prediction]. If m is nil, it speaks of any event of that message.
 func Predict(routes *model.Routes, sub *model.Subscription, message *model.Message, m *wire.Message) string {
-	keys := message.RoutingKey.Keys()
-	bound := func(takes func(binding string) bool) bool {
-		return message.Queue != "" || slices.ContainsFunc(sub.Topology.Bindings, func(b topology.Binding) bool {
-			return b.Exchange == string(message.Exchange) && takes(b.Key)
-		})
+	bound := func(takes func(topology.Binding) bool) bool {
+		return message.Queue == sub.Queue.Name || slices.ContainsFunc(sub.Topology.Bindings, takes)
 	}
-	switch kind := message.ExchangeType; {
-	case !bound(func(binding string) bool { return kind.RoutesAny(binding, keys) }):
+	switch {
+	case sub.Queue.External && message.Queue == "":
+		if m == nil {
+			return ifOwnerBinds
+		}
+	case !bound(message.MayReach):
 		return "not bound"
-	case m == nil && sub.Filter == nil && bound(func(binding string) bool { return kind.RoutesAll(binding, keys) }):
+	case m == nil && sub.Filter == nil && bound(message.AlwaysReaches):
 		return "delivers"
 	case m == nil:
 		return "depends on the event"
-	case !bound(func(binding string) bool { return kind.Routes(binding, m.RoutingKey) }):
+	case !bound(func(b topology.Binding) bool { return message.Reaches(b, m) }):
 		return "not bound"
 	}
 	in, err := (&decoder{routes: routes, settings: sub}).decode(m)
@@ -33,6 +36,9 @@ func Predict(routes *model.Routes, sub *model.Subscription, message *model.Messa
 	}
 	switch filter(sub.Filter, in) {
 	case proceed:
+		if sub.Queue.External && message.Queue == "" {
+			return ifOwnerBinds
+		}
 		return "delivers"
 	case filtered:
 		return "filters out"

@@ -36,7 +36,7 @@ func (r *responder) answerRequest(ctx context.Context, d *delivery) result {
 		return r.refuse(ctx, d, http.StatusUnprocessableEntity, filterFailed.cause, filterFailed.code)
 	}
 
-	deadline := cmp.Or(d.Deadline(), d.decoded.envelope.Expiration(), time.Now().Add(2*maxHold))
+	deadline := cmp.Or(d.Deadline(), d.decoded.envelope.Expiration(), time.Now().Add(2*model.MaxHold))
 	response, called := r.callBefore(ctx, d, deadline)
 	switch {
 	case !time.Now().Before(deadline):

@@ -14,7 +14,7 @@ import (
 )
 
 // republisher publishes what must be in a queue before a delivery is acknowledged:
-// its retry, its dead letter or its forward.
+// its retry, its dead letter, its forward or its move.
 type republisher struct {
 	parts *Parts
 	stuck atomic.Int32                   // deliveries whose message the broker has not taken at the first try
@@ -61,6 +61,9 @@ func explainRefusal(d *delivery, m *wire.Message, err error) *broker.Problem {
 	what, where := "a forward", fmt.Sprintf("a queue behind exchange %q", m.Exchange)
 	if dead := d.settings.Topology.DeadLetters(); m.Exchange == dead.Exchange {
 		what, where = "a dead letter", fmt.Sprintf("queue %q", dead.Name)
+	}
+	if main := d.settings.Topology.Main(); m.Exchange == main.Exchange && m.IsCopy() {
+		what, where = "a message of its external queue", fmt.Sprintf("queue %q", main.Name)
 	}
 	for i := range d.settings.Topology.Tiers {
 		if m.Exchange == d.settings.Topology.ExactTier(i).Exchange {

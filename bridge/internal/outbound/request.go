@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -40,21 +41,41 @@ func setHeader(header http.Header, name, value string) {
 func webhookHeader(in *decoded) http.Header {
 	header := make(http.Header, 12)
 	set := func(name, value string) { setHeader(header, name, value) }
-	_, routingKey := in.Origin()
 	requestContext := wire.DecodeContext(in.Headers.Get(wire.HeaderContext))
 	set("Content-Type", in.contentType())
 	set(wire.HTTPMessage, string(in.message.Name))
-	set(wire.HTTPRoutingKey, routingKey)
+	set(wire.HTTPRoutingKey, in.routingKey)
 	set(wire.HTTPVersion, in.Headers.Get(wire.HeaderVersion))
 	set(wire.HTTPCorrelationID, in.CorrelationID)
 	set(wire.HTTPCausationID, in.Headers.Get(wire.HeaderCausationID))
 	set(wire.HTTPConversationID, in.Headers.Get(wire.HeaderConversationID))
 	set(wire.HTTPRequestID, requestContext.RequestID())
 	set(wire.HTTPContext, requestContext.Encode())
-	for _, name := range in.message.HeaderNames {
+	if types := in.Types(); cmp.Or(types[:]...) != string(in.message.Name) {
+		set(wire.HTTPType, cmp.Or(types[:]...))
+	}
+	if year := in.Timestamp.Year(); year > 1970 && year <= 9999 { // some producers send zero, or milliseconds
+		set(wire.HTTPPublishedAt, in.Timestamp.UTC().Format(time.RFC3339))
+	}
+	if encoding := in.Encoding(); in.message.Content == model.Opaque && (encoding == "br" || encoding == "zstd") {
+		set("Content-Encoding", encoding)
+	}
+	for _, name := range model.CarriedOf(in.message, in.Headers) {
 		set(http.CanonicalHeaderKey(name), in.Headers.Find(name))
 	}
+	if in.sub.PassHeaders != nil {
+		passHeaders(in, header)
+	}
 	return header
+}
+
+// passHeaders adds the AMQP headers that pass_headers lists, and replaces none that is set.
+func passHeaders(in *decoded, header http.Header) {
+	for name := range in.Headers {
+		if in.sub.Passes(strings.ToLower(name)) && header.Get(name) == "" {
+			setHeader(header, http.CanonicalHeaderKey(name), in.Headers.Text(name))
+		}
+	}
 }
 
 func (in *decoded) contentType() string {

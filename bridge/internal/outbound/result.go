@@ -30,6 +30,8 @@ var (
 	handBack = result{outcome: event.HandedBack}
 	// postpone lets a delivery wait in the first tier, at the cost of no attempt.
 	postpone = result{outcome: event.Postponed}
+	// move takes a delivery of an external queue to the subscription's own, at the cost of no attempt.
+	move = result{outcome: event.Moved}
 
 	panicked      = deadLetter(wire.HandlerException, "PANIC")
 	filterFailed  = deadLetter(wire.HandlerException, "FILTER")

@@ -27,6 +27,7 @@ import (
 // fakeQueue is a broker with one queue, and that queue's consumer.
 type fakeQueue struct {
 	broker.Broker
+	broker.Consumer
 	mu          sync.Mutex
 	ready       []broker.Delivery
 	unacked     map[uint64]heldDelivery
@@ -169,7 +170,7 @@ subscriptions: {hook: {messages: order, url: "http://hooks.invalid", policy: own
 
 func newQuietSet(routes *model.Routes, queue *fakeQueue) *Set {
 	return NewSet(routes, Parts{
-		Service: routes.Service, Drain: routes.Server.Drain, Memory: routes.Server.Memory, Dedup: routes.Dedup,
+		Service: routes.Service, Drain: routes.Server.Drain, MaxHold: routes.Server.MaxHold, Memory: routes.Server.Memory, Dedup: routes.Dedup,
 		Broker: queue, Emit: event.Broadcast(), Log: slog.New(slog.DiscardHandler), Tracer: noop.Tracer{},
 	})
 }

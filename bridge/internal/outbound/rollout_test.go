@@ -34,7 +34,8 @@ subscriptions: {hook: {messages: order, url: "http://hooks.invalid", `+settings+
 		"a key that has been dropped is not":              {older, newer, newer, event.DeadLettered},
 	} {
 		set := newQuietSet(older, &fakeQueue{})
-		r := &consumerRun{sub: set.current()["hook"], intake: t.Context()}
+		sub := set.current()["hook"]
+		r := &consumerRun{sub: sub, reader: sub.readers[0], intake: t.Context()}
 		keyring := c.sender.Messages["order"].Keyring
 		set.Swap(c.before)
 		d := r.accept(t.Context(), broker.Delivery{Message: wire.Message{

@@ -20,6 +20,7 @@ import (
 type Parts struct {
 	Service model.Name
 	Drain   time.Duration // how long calls may go on after a stop
+	MaxHold time.Duration // see [model.MaxHold]
 	Memory  model.Size
 	Dedup   model.Dedup
 
@@ -50,7 +51,7 @@ func NewSet(routes *model.Routes, parts Parts) *Set {
 	set.wanted.Store(&map[model.Name]*subscription{})
 	set.Swap(routes)
 	for _, sub := range set.current() {
-		sub.consuming.Store(false)
+		sub.presumeConsuming(false)
 		sub.state.starting.Store(!sub.paused)
 	}
 	return set
@@ -86,6 +87,9 @@ func (set *Set) SetPaused(name model.Name, paused bool) bool {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	sub := set.current()[name]
+	if sub != nil && !paused {
+		sub.state.losses.Store(0)
+	}
 	if sub != nil && sub.paused != paused {
 		next := maps.Clone(set.current())
 		next[name] = set.successor(sub, sub.settings, paused)
@@ -110,7 +114,7 @@ func (set *Set) build(settings *model.Subscription, state *subscriptionState, pa
 		set.parts.Log.Warn("lowering an ordered subscription's prefetch needs a restart", "subscription", settings.Name, "prefetch", reserved.prefetch)
 	}
 	sub := newSubscription(set.parts, settings, state, paused, reserved)
-	sub.consuming.Store(true) // until it fails to, so that a reload does not make the replica unready for a moment
+	sub.presumeConsuming(true) // until it fails to, so that a reload does not make the replica unready for a moment
 	return sub
 }
 

@@ -13,9 +13,9 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// settle is the only place that acknowledges a delivery: once it needs no more
-// calls, or once a queue holds a confirmed copy. It never nacks, because a broker
-// drops what it cannot dead-letter. Ending the run hands the delivery back instead.
+// settle acknowledges a delivery once it needs no more calls, or once a queue holds a
+// confirmed copy. It never nacks, because a broker drops what it cannot dead-letter.
+// Ending the run hands the delivery back instead.
 func (r *consumerRun) settle(ctx context.Context, d *delivery, res result) {
 	s := r.sub
 	spans.Fail(trace.SpanFromContext(ctx), res.code)
@@ -24,34 +24,60 @@ func (r *consumerRun) settle(ctx context.Context, d *delivery, res result) {
 	switch res.outcome {
 	case event.Delivered, event.Filtered, event.Duplicate, event.Expired, event.Refused:
 		safe = true
-	case event.Retried, event.Postponed, event.DeadLettered:
+	case event.Retried, event.Postponed, event.DeadLettered, event.Moved:
 		err := s.republisher.publish(ctx, d, copyOf(ctx, s.parts.Service, d, res), neverFinal)
 		safe = err == nil
 	default: // handBack, and any outcome that is not listed here
+	}
+	if !safe && r.reader.queue.IsExternal() && !r.lost.Load() {
+		r.endIntake()
+		res, safe = move, r.moveAtTheEnd(ctx, d)
 	}
 	s.state.memory.giveBack(&d.memory) // before the ack, which brings the next delivery
 	if !safe {
 		s.parts.Emit(ctx, d.event(handBack))
 		s.state.handedBack.remember(d)
+		r.anyHandedBack.Store(true)
 		r.endIntake()
 		return
 	}
+	r.acknowledge(ctx, d, res)
+}
 
-	s.parts.Emit(ctx, d.event(res))
+// acknowledge is the only place that takes a delivery out of its queue.
+func (r *consumerRun) acknowledge(ctx context.Context, d *delivery, res result) {
+	parts := r.sub.parts
+	parts.Emit(ctx, d.event(res))
 	if res.outcome == event.DeadLettered {
-		publishFault(ctx, s.parts, d, res)
+		publishFault(ctx, parts, d, res)
 	}
 	if err := r.consumer.Ack(d.Tag); err != nil {
-		s.parts.Emit(ctx, event.AckFailure{Subscription: d.settings.Name, ID: d.ID, Err: err})
+		parts.Emit(ctx, event.AckFailure{Subscription: d.settings.Name, ID: d.ID, Err: err})
+	} else if !r.anyAcked.Load() {
+		r.anyAcked.Store(true)
 	}
 }
 
-// copyOf returns the message for a retry's tier, or for the dead-letter queue.
+// movePatience is how long a run that has ended goes on trying to move a delivery.
+const movePatience = 10 * time.Second
+
+// moveAtTheEnd tries at least once, even if ctx has ended.
+func (r *consumerRun) moveAtTheEnd(ctx context.Context, d *delivery) (moved bool) {
+	var stop context.CancelFunc
+	d.intake, stop = context.WithTimeout(ctx, movePatience)
+	defer stop()
+	err := r.sub.republisher.publish(context.WithoutCancel(ctx), d, copyOf(ctx, r.sub.parts.Service, d, move), neverFinal)
+	return err == nil
+}
+
+// copyOf returns the message for a retry's tier, the dead-letter queue or the main queue.
 func copyOf(ctx context.Context, service model.Name, d *delivery, res result) *wire.Message {
 	queues, now := d.settings.Topology, time.Now()
 	switch {
 	case res.outcome == event.DeadLettered:
 		return d.DeadCopy(queues.DeadLetters().Exchange, d.failure(ctx, service, res.cause, res.code), cmp.Or(d.firstFailed, now), now)
+	case res.outcome == event.Moved:
+		return d.MovedCopy(queues.Main().Exchange, d.attempts)
 	case res.outcome == event.Retried:
 		return d.RetryCopy(queues.ExactTier(res.tier).Exchange, res.wait, d.attempts, now)
 	case d.lastFailed.IsZero():

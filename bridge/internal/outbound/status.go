@@ -31,7 +31,7 @@ func (set *Set) CheckWorking() error {
 		case others != nil:
 		case err != nil:
 			others = fmt.Errorf("the queues of subscription %s are being checked", name)
-		case !sub.paused && !sub.consuming.Load():
+		case !sub.paused && !sub.isConsuming():
 			others = fmt.Errorf("subscription %s has no consumer yet", name)
 		case sub.republisher.stuck.Load() > 0:
 			others = fmt.Errorf("subscription %s waits for the broker to take a retry, a dead letter or a forward", name)
@@ -48,8 +48,10 @@ func (s *subscription) problem(problems broker.Problems) *broker.Problem {
 	if found, ok := errors.AsType[*broker.Problem](problems.Queues[s.settings.Topology.Queue]); ok {
 		return found
 	}
-	if refusal := s.refusal.Load(); refusal != nil {
-		return refusal
+	for _, reader := range s.readers {
+		if refusal := reader.refusal.Load(); refusal != nil {
+			return refusal
+		}
 	}
 	return s.republisher.problem()
 }
@@ -69,14 +71,18 @@ func (set *Set) Fill(report *status.Report) {
 }
 
 func (s *subscription) status(broken bool) status.State {
-	switch run := s.lastRun.Load(); {
+	feeding := s.readers[len(s.readers)-1]
+	if s.settings.Ordered() { // whose calls all come from its own queue
+		feeding = s.readers[0]
+	}
+	switch {
 	case s.paused:
 		return status.Paused
 	case broken:
 		return status.Broken
-	case !s.consuming.Load():
+	case !s.isConsuming():
 		return status.NoConsumer
-	case run != nil && run.consumer.Standby():
+	case feeding.isStandby():
 		return status.Standby
 	case s.state.limiter.inOutage():
 		return status.EndpointDown

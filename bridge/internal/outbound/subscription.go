@@ -3,20 +3,18 @@ package outbound
 import (
 	"context"
 	"crypto/rand"
-	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/hopgate/hopgate/bridge/internal/keyqueue"
 	"github.com/hopgate/hopgate/internal/backoff"
-	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/webhook"
 )
 
-// subscription keeps one consumer on its queue, and owns what its deliveries'
+// subscription keeps one consumer on each of its queues, and owns what its deliveries'
 // steps need. An edit or a pause replaces it with another.
 type subscription struct {
 	// settings may lag behind a reload in Messages and Forward. The decoder has the current ones.
@@ -26,10 +24,7 @@ type subscription struct {
 	parts       *Parts
 	state       *subscriptionState
 	reservation reservation
-	window      window
-	consuming   atomic.Bool
-	lastRun     atomic.Pointer[consumerRun]
-	refusal     atomic.Pointer[broker.Problem] // why the broker gave it no consumer
+	readers     []*queueReader // of its own queue, and then of any external one
 
 	decoder     atomic.Pointer[decoder]
 	keyQueues   keyqueue.Queues // by order_by
@@ -47,6 +42,7 @@ type subscriptionState struct {
 	handedBack  handedBack
 	limiter     *endpointLimiter
 	memory      memoryAccount
+	losses      atomic.Int64 // see [countLosses]
 	starting    atomic.Bool  // it has been there since the start, and has yet to try to consume
 	held        atomic.Int64 // deliveries not yet settled
 	calls       atomic.Int64 // webhook calls under way
@@ -59,9 +55,13 @@ func newSubscriptionState(memory *memoryBudget, emit event.Listener) *subscripti
 func newSubscription(parts Parts, settings *model.Subscription, state *subscriptionState, paused bool, reserved reservation) *subscription {
 	parts.Log = parts.Log.With("subscription", settings.Name)
 	s := &subscription{settings: settings, paused: paused, parts: &parts, state: state, reservation: reserved}
-	s.window = window{prefetch: reserved.prefetch, configured: reserved.prefetch}
+	start := window{prefetch: reserved.prefetch, configured: reserved.prefetch}
 	if !settings.Ordered() {
-		s.window.prefetch = min(reserved.prefetch, settings.SafePrefetch(parts.Memory))
+		start.prefetch = min(reserved.prefetch, settings.SafePrefetch(parts.Memory))
+	}
+	s.readers = []*queueReader{{sub: s, queue: settings.Topology.Main(), window: start}}
+	if settings.Topology.External != nil {
+		s.readers = append(s.readers, &queueReader{sub: s, queue: settings.Topology.ExternalQueue(), window: start})
 	}
 	s.endpoint = &endpoint{
 		parts:     &parts,
@@ -69,7 +69,7 @@ func newSubscription(parts Parts, settings *model.Subscription, state *subscript
 		limiter:   state.limiter,
 		calls:     &state.calls,
 		forwardTo: func() *model.Message { return s.decoder.Load().settings.Forward },
-		isFull:    func() bool { return s.lastRun.Load().isFull() },
+		isFull:    func() bool { return slices.ContainsFunc(s.readers, (*queueReader).isFull) },
 	}
 	s.responder = &responder{parts: &parts, endpoint: s.endpoint}
 	s.dedup = &deduplicator{parts: &parts, replicaID: state.replicaID, queues: &state.dedupQueues}
@@ -78,15 +78,8 @@ func newSubscription(parts Parts, settings *model.Subscription, state *subscript
 	return s
 }
 
-var (
-	consumeBackoff = backoff.Doubling{First: 20 * time.Millisecond, Max: 500 * time.Millisecond}
-	// refusalBackoff is slower, because each refusal is a line in the broker's log.
-	refusalBackoff = backoff.Doubling{First: 20 * time.Millisecond, Max: 3 * time.Second}
-)
-
 // run consumes until intake ends. Calls under way then get server.drain to finish,
-// and everything else goes back to the queue. It is the one place that starts a
-// consumer, and only once the last has finished.
+// and everything else goes back to a queue.
 func (s *subscription) run(intake context.Context) {
 	defer s.endpoint.client.Close()
 	if s.paused {
@@ -105,32 +98,20 @@ func (s *subscription) run(intake context.Context) {
 	defer drainTimer.Wait()
 	defer abort()
 
-	for waits := 0; intake.Err() == nil; waits++ {
-		consumer, err := s.parts.Broker.Consume(s.settings.Topology.Main(), s.window.prefetch)
-		s.noteAttempt(err)
-		delay := consumeBackoff.Delay(waits)
-		if err == nil {
-			s.consume(intake, work, consumer)
-			waits, delay = 0, consumeBackoff.First
-		} else if s.refusal.Load() != nil {
-			delay = refusalBackoff.Delay(waits)
-		}
-		_ = backoff.Sleep(intake, delay)
+	var reading sync.WaitGroup
+	for _, reader := range s.readers {
+		reading.Go(func() { reader.run(intake, work) })
+	}
+	reading.Wait()
+}
+
+// presumeConsuming sets what the subscription says of itself until its readers have made an attempt.
+func (s *subscription) presumeConsuming(consuming bool) {
+	for _, reader := range s.readers {
+		reader.consuming.Store(consuming)
 	}
 }
 
-// noteAttempt records what came of an attempt to consume.
-func (s *subscription) noteAttempt(err error) {
-	var refusal *broker.Problem
-	if !errors.Is(err, broker.ErrUnavailable) {
-		refusal, _ = errors.AsType[*broker.Problem](err)
-	}
-	last := s.refusal.Swap(refusal)
-	if refusal != nil && (last == nil || last.Reason != refusal.Reason) {
-		s.parts.Log.Error("cannot consume; trying again", "error", err)
-	}
-	s.consuming.Store(err == nil)
-	if !errors.Is(err, broker.ErrStarting) {
-		s.state.starting.Store(false)
-	}
+func (s *subscription) isConsuming() bool {
+	return !slices.ContainsFunc(s.readers, func(q *queueReader) bool { return !q.consuming.Load() })
 }

@@ -54,7 +54,7 @@ func publishName(out *wire.Message) string {
 func StartReceive(ctx context.Context, tracer trace.Tracer, sub *model.Subscription, in *wire.Message) (context.Context, trace.Span) {
 	ctx = w3c.Extract(ctx, in.Headers)
 	traced := trace.SpanContextFromContext(ctx).IsValid()
-	ctx, span := tracer.Start(ctx, "receive "+sub.Topology.Queue, consumerKind)
+	ctx, span := tracer.Start(ctx, "receive "+string(sub.Queue.Name), consumerKind)
 	if span.IsRecording() {
 		describe(span, in, semconv.MessagingOperationTypeProcess, semconv.MessagingOperationName("receive"),
 			semconv.MessagingDestinationSubscriptionName(string(sub.Name)))

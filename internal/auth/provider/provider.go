@@ -23,6 +23,8 @@ type Provider struct {
 	Timeout time.Duration
 	// Headers names the request headers that describe an event, and are published with it.
 	Headers []string
+	// Credentials names the request headers that prove who the sender is.
+	Credentials []string
 
 	// key turns a secret into the MAC's key. If it is nil, the key is the secret's text.
 	key func(secret string) ([]byte, error)

@@ -19,6 +19,7 @@ var providers = map[string]*Provider{
 			"x-github-event", "x-github-delivery", "x-github-hook-id", "x-github-enterprise-host",
 			"x-github-hook-installation-target-id", "x-github-hook-installation-target-type",
 		},
+		Credentials: []string{"x-hub-signature", "x-hub-signature-256"},
 		signature: func(h http.Header) signature {
 			return signature{macs: decodeEach(hex.DecodeString, values(h.Get("X-Hub-Signature-256"), ",", "sha256="))}
 		},
@@ -27,7 +28,8 @@ var providers = map[string]*Provider{
 		},
 	},
 	"stripe": {
-		Timeout: 8 * time.Second,
+		Timeout:     8 * time.Second,
+		Credentials: []string{"stripe-signature"},
 		signature: func(h http.Header) signature {
 			header := h.Get("Stripe-Signature")
 			timestamp := cmp.Or(values(header, ",", "t=")...)
@@ -36,8 +38,9 @@ var providers = map[string]*Provider{
 		describe: func(r request) Event { return Event{ID: r.field("id"), Type: r.field("type")} },
 	},
 	"shopify": {
-		Timeout: 3 * time.Second,
-		Headers: []string{"x-shopify-topic", "x-shopify-shop-domain", "x-shopify-webhook-id", "x-shopify-event-id", "x-shopify-triggered-at", "x-shopify-api-version"},
+		Timeout:     3 * time.Second,
+		Headers:     []string{"x-shopify-topic", "x-shopify-shop-domain", "x-shopify-webhook-id", "x-shopify-event-id", "x-shopify-triggered-at", "x-shopify-api-version"},
+		Credentials: []string{"x-shopify-hmac-sha256"},
 		signature: func(h http.Header) signature {
 			return signature{macs: decodeEach(base64.StdEncoding.DecodeString, h.Values("X-Shopify-Hmac-Sha256"))}
 		},
@@ -46,8 +49,9 @@ var providers = map[string]*Provider{
 		},
 	},
 	"slack": {
-		Timeout: 2 * time.Second,
-		Headers: []string{"x-slack-retry-num", "x-slack-retry-reason"},
+		Timeout:     2 * time.Second,
+		Headers:     []string{"x-slack-retry-num", "x-slack-retry-reason"},
+		Credentials: []string{"x-slack-signature"},
 		signature: func(h http.Header) signature {
 			timestamp := h.Get("X-Slack-Request-Timestamp")
 			return signature{decodeEach(hex.DecodeString, values(h.Get("X-Slack-Signature"), ",", "v0=")), "v0:" + timestamp + ":", &timestamp}
@@ -55,8 +59,9 @@ var providers = map[string]*Provider{
 		describe: describeSlack,
 	},
 	"standard": {
-		Timeout: 10 * time.Second,
-		key:     standard.ParseKey,
+		Timeout:     10 * time.Second,
+		Credentials: []string{"webhook-signature"},
+		key:         standard.ParseKey,
 		signature: func(h http.Header) signature {
 			timestamp := h.Get(standard.HeaderTimestamp)
 			macs := decodeEach(base64.StdEncoding.DecodeString, values(h.Get(standard.HeaderSignature), " ", "v1,"))

@@ -25,17 +25,18 @@ type Broker struct {
 
 // routing is a snapshot of the topology. It is never changed, only replaced.
 type routing struct {
-	plan   topology.Plan
-	routes map[string][]route // by exchange
-	queues map[string]*queue
+	plan       topology.Plan
+	routes     map[string][]route // by exchange
+	queues     map[string]*queue
+	alternates map[string]*queue // by exchange
 }
 
 // route is a binding. A retry tier is a route with a delay.
 type route struct {
-	kind  topology.ExchangeType
-	key   string
-	queue *queue
-	delay time.Duration
+	kind    topology.ExchangeType
+	binding topology.Binding
+	queue   *queue
+	delay   time.Duration
 }
 
 // New returns a broker with the plan's topology.
@@ -48,7 +49,7 @@ func New(plan topology.Plan) *Broker {
 
 // Extend adds the routes' topology to what there is. It cannot fail.
 func (b *Broker) Extend(routes *model.Routes) error {
-	b.rebuild(routes.Plan(), func(string, route) bool { return true })
+	b.rebuild(routes.Plan(), func(route) bool { return true })
 	return nil
 }
 
@@ -60,18 +61,18 @@ func (b *Broker) Trim(old topology.Plan) {
 	for _, left := range current.plan.Leftovers(old) {
 		dropped[current.queues[left.Queue]] = left.Bindings
 	}
-	b.rebuild(current.plan, func(exchange string, r route) bool {
-		return !slices.Contains(dropped[r.queue], topology.Binding{Exchange: exchange, Key: r.key})
+	b.rebuild(current.plan, func(r route) bool {
+		return !slices.Contains(dropped[r.queue], r.binding)
 	})
 }
 
-func (b *Broker) rebuild(plan topology.Plan, keep func(exchange string, r route) bool) {
+func (b *Broker) rebuild(plan topology.Plan, keep func(route) bool) {
 	current := b.routing.Load()
-	next := &routing{plan: plan, routes: map[string][]route{}, queues: maps.Clone(current.queues)}
+	next := &routing{plan: plan, routes: map[string][]route{}, queues: maps.Clone(current.queues), alternates: map[string]*queue{}}
 	next.add(plan)
 	for exchange, routes := range current.routes {
 		for _, r := range routes {
-			if keep(exchange, r) && !slices.Contains(next.routes[exchange], r) {
+			if keep(r) && !slices.Contains(next.routes[exchange], r) {
 				next.routes[exchange] = append(next.routes[exchange], r)
 			}
 		}
@@ -80,20 +81,32 @@ func (b *Broker) rebuild(plan topology.Plan, keep func(exchange string, r route)
 }
 
 func (rt *routing) add(plan topology.Plan) {
-	kinds := map[string]topology.ExchangeType{}
+	kinds := map[string]topology.ExchangeType{"": topology.Direct}
 	for _, exchange := range plan.Exchanges {
 		kinds[exchange.Name] = exchange.Type
+		if exchange.Alternate != "" {
+			rt.alternates[exchange.Name] = rt.queue(exchange.Alternate)
+		}
 	}
 	for _, sub := range plan.Subscriptions {
 		main, dead := rt.queue(sub.Queue), rt.queue(sub.DeadLetters().Name)
 		rt.routes[sub.DeadLetters().Exchange] = []route{{kind: topology.Fanout, queue: dead}}
-		rt.routes[""] = append(rt.routes[""], route{kind: topology.Direct, key: sub.Queue, queue: main})
+		main.configure(sub, dead)
+		rt.bind(sub.Queue, sub.Bindings, kinds)
+		if sub.External != nil {
+			rt.routes[sub.Main().Exchange] = []route{{kind: topology.Fanout, queue: main}}
+			rt.bind(sub.External.Queue, sub.External.Presumed, kinds)
+		}
 		for i, delay := range sub.Tiers {
 			rt.routes[sub.ExactTier(i).Exchange] = []route{{kind: topology.Fanout, queue: main, delay: delay}}
 		}
-		for _, binding := range sub.Bindings {
-			rt.routes[binding.Exchange] = append(rt.routes[binding.Exchange], route{kind: kinds[binding.Exchange], key: binding.Key, queue: main})
-		}
+	}
+}
+
+// bind also binds the queue to the default exchange, by its name.
+func (rt *routing) bind(queue string, bindings []topology.Binding, kinds map[string]topology.ExchangeType) {
+	for _, binding := range append([]topology.Binding{{Key: queue}}, bindings...) {
+		rt.routes[binding.Exchange] = append(rt.routes[binding.Exchange], route{kind: kinds[binding.Exchange], binding: binding, queue: rt.queue(queue)})
 	}
 }
 
@@ -119,18 +132,26 @@ func (b *Broker) Publish(_ context.Context, batch ...*wire.Message) []error {
 				waiter.(chan wire.Message) <- *m
 			}
 		}
-		reached := map[*queue]bool{}
-		for _, r := range b.routing.Load().routes[m.Exchange] {
-			if !reached[r.queue] && r.kind.Routes(r.key, m.RoutingKey) {
-				reached[r.queue] = true
-				r.deliver(*m)
-			}
-		}
-		if len(reached) == 0 && !m.Optional {
-			errs[i] = broker.ErrUnroutable
-		}
+		errs[i] = b.routing.Load().publish(m)
 	}
 	return errs
+}
+
+func (rt *routing) publish(m *wire.Message) (err error) {
+	reached := map[*queue]bool{}
+	for _, r := range rt.routes[m.Exchange] {
+		if !reached[r.queue] && r.binding.Takes(r.kind, m.RoutingKey, m.Headers) {
+			reached[r.queue] = true
+			err = cmp.Or(r.deliver(*m), err)
+		}
+	}
+	switch alternate := rt.alternates[m.Exchange]; {
+	case len(reached) == 0 && alternate != nil:
+		return alternate.offer(*m)
+	case len(reached) == 0 && !m.Optional:
+		return broker.ErrUnroutable
+	}
+	return err
 }
 
 // Fire implements [broker.Broker].
@@ -158,16 +179,17 @@ func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, er
 	}
 }
 
-func (r route) deliver(m wire.Message) {
+func (r route) deliver(m wire.Message) error {
 	if r.delay == 0 {
-		r.queue.push(m)
-		return
+		return r.queue.offer(m)
 	}
 	r.queue.delayed.Add(1)
 	time.AfterFunc(min(r.delay, cmp.Or(m.Expiration, r.delay)), func() {
+		m.Expiration = 0
 		r.queue.push(m)
 		r.queue.delayed.Add(-1)
 	})
+	return nil
 }
 
 // Consume implements [broker.Broker].
@@ -181,8 +203,11 @@ func (b *Broker) consume(name string, prefetch int) (*consumer, error) {
 		return nil, fmt.Errorf("there is no queue %q", name)
 	}
 	q.consumers.Add(1)
-	return &consumer{queue: q, prefetch: prefetch, unacked: map[uint64]wire.Message{}}, nil
+	return &consumer{queue: q, prefetch: prefetch, unacked: map[uint64]entry{}}, nil
 }
+
+// Backlog implements [broker.Broker].
+func (b *Broker) Backlog(queue string) int { return int(b.routing.Load().queues[queue].len()) }
 
 // Repair implements [broker.Broker]. Nothing here can break.
 func (b *Broker) Repair() {}

@@ -56,6 +56,9 @@ func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
 	for i, sub := range subs {
 		main := queues[sub.Queue]
 		depths[i] = &status.Depth{Backlog: main.len(), InRetry: main.delayed.Load(), Dead: queues[sub.DeadLetters().Name].len(), Consumers: main.consumers.Load()}
+		if sub.External != nil {
+			depths[i].Backlog += queues[sub.External.Queue].len()
+		}
 	}
 	return depths, nil
 }

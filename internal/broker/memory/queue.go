@@ -1,14 +1,14 @@
 package memory
 
 import (
-	"context"
-	"errors"
-	"maps"
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -16,22 +16,95 @@ type queue struct {
 	delayed, consumers atomic.Int64
 
 	mu      sync.Mutex
-	ready   []wire.Message
+	limits  limits
+	ready   []entry
+	bytes   int64         // of the bodies in ready
 	changed chan struct{} // closed and replaced when a consumer may be able to go on
+}
+
+// limits are those of a main queue's extra arguments. Each is 0 for none.
+type limits struct {
+	length, bytes, priority int64
+	ttl                     time.Duration
+	name                    string
+	dead                    *queue // takes what has expired; nil for a queue without one
+}
+
+type entry struct {
+	wire.Message
+	priority int64
+	expires  time.Time // zero for never
 }
 
 func newQueue() *queue { return &queue{changed: make(chan struct{})} }
 
+func (q *queue) configure(sub topology.Subscription, dead *queue) {
+	number := func(argument string) int64 {
+		value, _ := sub.Extra[argument].(int64)
+		return value
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.limits = limits{
+		length: number(topology.ArgMaxLength), bytes: number(topology.ArgMaxBytes), priority: number(topology.ArgMaxPriority),
+		ttl: time.Duration(number(topology.ArgDelay)) * time.Millisecond, name: sub.Queue, dead: dead,
+	}
+}
+
+// offer adds a message, unless the queue is full.
+func (q *queue) offer(m wire.Message) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.expire()
+	if q.limits.length > 0 && int64(len(q.ready)) >= q.limits.length || q.limits.bytes > 0 && q.bytes >= q.limits.bytes {
+		return broker.ErrRejected
+	}
+	q.insert(m)
+	return nil
+}
+
+// push adds a message that must not be refused.
 func (q *queue) push(m wire.Message) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.ready = append(q.ready, m)
+	q.insert(m)
+}
+
+// insert puts a message behind those of its priority. The caller holds mu.
+func (q *queue) insert(m wire.Message) {
+	e := entry{Message: m, priority: min(int64(m.Priority), q.limits.priority)}
+	if ttl := min(cmp.Or(m.Expiration, q.limits.ttl), cmp.Or(q.limits.ttl, m.Expiration)); ttl > 0 {
+		e.expires = time.Now().Add(ttl)
+	}
+	at := len(q.ready)
+	for at > 0 && q.ready[at-1].priority < e.priority {
+		at--
+	}
+	q.ready, q.bytes = slices.Insert(q.ready, at, e), q.bytes+int64(len(m.Body))
 	q.wake()
+}
+
+// shift removes the first message. The caller holds mu.
+func (q *queue) shift() entry {
+	first := q.ready[0]
+	q.ready[0], q.ready, q.bytes = entry{}, q.ready[1:], q.bytes-int64(len(first.Body))
+	return first
+}
+
+// expire dead-letters the expired messages at the head, as RabbitMQ does. The caller holds mu.
+func (q *queue) expire() {
+	for len(q.ready) > 0 && !q.ready[0].expires.IsZero() && time.Now().After(q.ready[0].expires) {
+		m := q.shift().Message
+		if q.limits.dead != nil {
+			q.limits.dead.push(m.ExpiredCopy(q.limits.name, time.Now()))
+		}
+	}
 }
 
 func (q *queue) len() int64 {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.expire()
 	return int64(len(q.ready))
 }
 
@@ -39,75 +112,4 @@ func (q *queue) len() int64 {
 func (q *queue) wake() {
 	close(q.changed)
 	q.changed = make(chan struct{})
-}
-
-// consumer is guarded by its queue's mutex.
-type consumer struct {
-	queue    *queue
-	prefetch int
-	lastTag  uint64
-	unacked  map[uint64]wire.Message
-}
-
-func (c *consumer) Next(ctx context.Context) (broker.Delivery, error) {
-	for ctx.Err() == nil {
-		delivery, changed := c.pop()
-		if changed == nil {
-			return delivery, nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
-	return broker.Delivery{}, ctx.Err()
-}
-
-// pop returns the next delivery. If there is none, or the prefetch is used up, it returns a
-// channel to wait on instead.
-func (c *consumer) pop() (broker.Delivery, <-chan struct{}) {
-	q := c.queue
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if len(q.ready) == 0 || len(c.unacked) == c.prefetch {
-		return broker.Delivery{}, q.changed
-	}
-	m := q.ready[0]
-	q.ready[0], q.ready = wire.Message{}, q.ready[1:]
-	c.lastTag++
-	c.unacked[c.lastTag] = m
-
-	delivery := broker.Delivery{Message: m, Tag: c.lastTag}
-	delivery.Headers = wire.Headers{} // a copy, since other queues share the original
-	maps.Copy(delivery.Headers, m.Headers)
-	return delivery, nil
-}
-
-func (c *consumer) Ack(tag uint64) error {
-	c.queue.mu.Lock()
-	defer c.queue.mu.Unlock()
-	if _, held := c.unacked[tag]; !held {
-		return errors.New("unknown delivery tag")
-	}
-	delete(c.unacked, tag)
-	c.queue.wake()
-	return nil
-}
-
-func (c *consumer) Standby() bool { return false }
-
-// Discard has nothing to do, since a delivery stays in its queue until Next takes it.
-func (c *consumer) Discard() {}
-
-func (c *consumer) Close() {
-	c.queue.mu.Lock()
-	defer c.queue.mu.Unlock()
-	var returned []wire.Message
-	for _, tag := range slices.Sorted(maps.Keys(c.unacked)) {
-		returned = append(returned, c.unacked[tag])
-	}
-	clear(c.unacked)
-	c.queue.consumers.Add(-1)
-	c.queue.ready = append(returned, c.queue.ready...)
-	c.queue.wake()
 }

@@ -34,11 +34,21 @@ type Leftover struct {
 	KeptDeadLetters bool
 }
 
-// Leftovers lists what only the older plan has.
+// Leftovers lists what only the older plan has. It passes over a subscription any of whose
+// queues has become external.
 func (p Plan) Leftovers(old Plan) []Leftover {
 	current := p.byQueue()
+	external := map[string]bool{}
+	for _, sub := range p.Subscriptions {
+		if sub.External != nil {
+			external[sub.External.Queue], external[MainOf(sub.External.Queue)] = true, true
+		}
+	}
 	var leftovers []Leftover
 	for _, oldSub := range old.Subscriptions {
+		if external[oldSub.Queue] {
+			continue
+		}
 		newSub, kept := current[oldSub.key()]
 		_, broadcastChanged := current[queueKey{oldSub.Queue, !oldSub.Broadcast}]
 		oldSub.Bindings = slices.DeleteFunc(slices.Concat(oldSub.Bindings, oldSub.Unmerged), func(b Binding) bool {

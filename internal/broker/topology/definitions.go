@@ -10,28 +10,33 @@ type Definitions struct {
 
 type definition = map[string]any
 
-// Definitions exports the plan. It leaves out broadcast queues, which belong to a connection.
+// Definitions exports the plan. It leaves out what is external, and broadcast queues, which belong to a connection.
 func (p Plan) Definitions(vhost, service string) Definitions {
 	d := Definitions{[]definition{}, []definition{}, []definition{}, p.shields(vhost, service)}
 	exchange := func(e Exchange) {
 		d.Exchanges = append(d.Exchanges, definition{
-			"vhost": vhost, "name": e.Name, "type": e.Type, "durable": true, "auto_delete": false, "internal": false, "arguments": definition{},
+			"vhost": vhost, "name": e.Name, "type": e.Type, "durable": true, "auto_delete": false, "internal": false, "arguments": e.Arguments(),
 		})
 	}
 	queue := func(q Queue, bindings ...Binding) {
 		d.Queues = append(d.Queues, definition{"vhost": vhost, "name": q.Name, "durable": true, "auto_delete": false, "arguments": q.Arguments()})
 		if q.Exchange != "" {
-			exchange(Exchange{q.Exchange, Fanout})
+			exchange(Exchange{Name: q.Exchange, Type: Fanout})
 			bindings = append([]Binding{{Exchange: q.Exchange}}, bindings...)
 		}
 		for _, b := range bindings {
 			d.Bindings = append(d.Bindings, definition{
-				"vhost": vhost, "source": b.Exchange, "destination": q.Name, "destination_type": "queue", "routing_key": b.Key, "arguments": definition{},
+				"vhost": vhost, "source": b.Exchange, "destination": q.Name, "destination_type": "queue", "routing_key": b.Key, "arguments": b.Match.Arguments(),
 			})
 		}
 	}
 	for _, e := range p.Exchanges {
-		exchange(e)
+		if !e.External {
+			exchange(e)
+		}
+	}
+	for _, alternate := range p.AlternateQueues() {
+		queue(alternate)
 	}
 	for _, sub := range p.Subscriptions {
 		if !sub.Broadcast {

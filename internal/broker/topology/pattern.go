@@ -6,7 +6,7 @@ import "strings"
 // "*" is one word and "#" is any number of them.
 type Pattern string
 
-// Routes reports whether a binding on an exchange of this type takes the key.
+// Routes reports whether a binding on an exchange that goes by keys takes this one.
 func (t ExchangeType) Routes(binding, key string) bool {
 	if t == Topic {
 		return Pattern(binding).Matches(key)

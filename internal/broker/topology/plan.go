@@ -4,6 +4,8 @@ package topology
 
 import (
 	"fmt"
+	"maps"
+	"regexp"
 	"time"
 )
 
@@ -13,29 +15,17 @@ type Plan struct {
 	Subscriptions []Subscription
 }
 
-// Exchange is where messages are published.
-type Exchange struct {
-	Name string
-	Type ExchangeType
+// AlternateQueues lists the queues of the alternate exchanges, each once.
+func (p Plan) AlternateQueues() (queues []Queue) {
+	listed := map[string]bool{"": true}
+	for _, e := range p.Exchanges {
+		if !listed[e.Alternate] {
+			listed[e.Alternate] = true
+			queues = append(queues, e.AlternateQueue())
+		}
+	}
+	return queues
 }
-
-// ExchangeType says how an exchange routes.
-type ExchangeType string
-
-// The exchange types.
-const (
-	Topic  ExchangeType = "topic"
-	Direct ExchangeType = "direct"
-	Fanout ExchangeType = "fanout"
-)
-
-// Choices lists the values that a routes file may use.
-func (ExchangeType) Choices() []string {
-	return []string{string(Topic), string(Direct), string(Fanout)}
-}
-
-// Binding routes an exchange's messages to a queue.
-type Binding struct{ Exchange, Key string }
 
 // QueueType is the broker's x-queue-type.
 type QueueType string
@@ -57,11 +47,24 @@ type Subscription struct {
 	Bindings     []Binding
 	Tiers        []time.Duration
 	SingleActive bool
+	// Extra holds the arguments that the routes file adds to the main queue's.
+	Extra map[string]any
+	// External is another program's queue that the subscription reads too, or nil.
+	External *External
 	// Broadcast gives each replica a main queue of its own, whose name starts with Queue.
 	Broadcast bool
 	// Unmerged holds the spellings of Bindings that earlier releases bound, such as a.#.# for
 	// a.#. They are never bound, but may still be on the broker, and are unbound with the rest.
 	Unmerged []Binding
+}
+
+// External is a queue that is only read. It is never declared, bound or deleted.
+type External struct {
+	Queue        string
+	SingleActive bool
+	// Presumed are the bindings that the subscription's messages call for. Only the broker in
+	// memory makes them, since the queue has no owner there.
+	Presumed []Binding
 }
 
 // Queue is one of a [Subscription]'s queues.
@@ -77,7 +80,32 @@ type Queue struct {
 	SingleActive bool
 	// Exclusive ties the queue to the connection that declares it.
 	Exclusive bool
+	Extra     map[string]any // see [Subscription.Extra]
+	// MovesTo is set only for an external queue. It names the subscription's main queue.
+	MovesTo string
 }
+
+// IsExternal reports whether the queue is another program's.
+func (q Queue) IsExternal() bool { return q.MovesTo != "" }
+
+// ExternalQueue is for a subscription that has one. Its type is not known.
+func (s Subscription) ExternalQueue() Queue {
+	return Queue{Name: s.External.Queue, SingleActive: s.External.SingleActive, MovesTo: s.Queue}
+}
+
+// derivedName matches the names of a subscription's retry and dead-letter queues and exchanges.
+var derivedName = regexp.MustCompile(`^(.+)\.(dlq|dlx|retry\.return|retry\.\d+(\.\d+)?)$`)
+
+// MainOf returns the main queue from whose name another is derived, or "".
+func MainOf(derived string) string {
+	if match := derivedName.FindStringSubmatch(derived); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// MaxMainSize leaves room for the longest derived name within AMQP's 255 bytes.
+const MaxMainSize = 230
 
 // Sources lists the exchanges that the subscription is bound to.
 func (s Subscription) Sources() []string {
@@ -88,13 +116,13 @@ func (s Subscription) Sources() []string {
 	return exchanges
 }
 
-// Main is the queue that the subscription consumes.
+// Main is the subscription's own queue, which it consumes.
 func (s Subscription) Main() Queue {
-	main := Queue{Name: s.Queue, Type: s.Type, DeadLetterExchange: s.DeadLetters().Exchange, SingleActive: s.SingleActive}
+	main := Queue{Name: s.Queue, Type: s.Type, DeadLetterExchange: s.DeadLetters().Exchange, SingleActive: s.SingleActive, Extra: s.Extra}
 	if s.Broadcast {
 		main.Type, main.Exclusive = Classic, true
 	}
-	if len(s.Tiers) > 0 {
+	if len(s.Tiers) > 0 || s.External != nil {
 		main.Exchange = s.Queue + ".retry.return"
 	}
 	return main
@@ -121,8 +149,13 @@ func (s Subscription) ExactTier(i int) Queue {
 	return tier
 }
 
-// ArgDelay is the queue argument that holds a tier's delay.
-const ArgDelay = "x-message-ttl"
+// The queue arguments that the gateway looks at.
+const (
+	ArgDelay       = "x-message-ttl"
+	ArgMaxLength   = "x-max-length"
+	ArgMaxBytes    = "x-max-length-bytes"
+	ArgMaxPriority = "x-max-priority"
+)
 
 // unreachableDeliveryLimit stands in for "no limit". RabbitMQ 4 defaults to 20,
 // which restarts and browsing reach, and 3.10 takes -1 to mean "drop at once".
@@ -149,5 +182,9 @@ func (q Queue) Arguments() map[string]any {
 		args["x-dead-letter-strategy"] = "at-least-once"
 		args["x-overflow"] = "reject-publish" // without it the strategy is silently ignored
 	}
+	if q.Extra[ArgMaxLength] != nil || q.Extra[ArgMaxBytes] != nil {
+		args["x-overflow"] = "reject-publish" // the default drops the oldest message
+	}
+	maps.Copy(args, q.Extra)
 	return args
 }

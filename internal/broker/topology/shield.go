@@ -12,19 +12,26 @@ const shieldPriority = 1_000_000
 // whole file would also outgrow the 1,024 bytes to which newer brokers limit a pattern.
 func (p Plan) shields(vhost, service string) []definition {
 	shields := []definition{}
-	for _, sub := range p.Subscriptions {
-		kind, main := "shield", ""
-		if sub.Broadcast {
-			kind, main = "shield-broadcast", `\.[0-9a-f]{8}`
-		}
+	shield := func(kind, queue, suffixes string) {
 		shields = append(shields, definition{
-			"vhost": vhost, "name": "hopgate." + service + "." + kind + "." + sub.Queue, "apply-to": "queues", "priority": shieldPriority,
-			// It covers every tier, so that an edit to the delays needs no new policy.
-			"pattern": "^" + regexp.QuoteMeta(sub.Queue) + "(" + main + `|\.dlq|\.retry\.[0-9]+(\.[0-9]+)?)$`,
+			"vhost": vhost, "name": "hopgate." + service + "." + kind + "." + queue, "apply-to": "queues", "priority": shieldPriority,
+			"pattern": "^" + regexp.QuoteMeta(queue) + suffixes + "$",
 			// A policy needs a key, and passes over a queue whose type lacks any of its keys. Both
 			// types have this one, which also makes an operator policy's max-length refuse and not drop.
 			"definition": definition{"overflow": "reject-publish"},
 		})
+	}
+	// It covers every tier, so that an edit to the delays needs no new policy.
+	const derived = `|\.dlq|\.retry\.[0-9]+(\.[0-9]+)?)`
+	for _, sub := range p.Subscriptions {
+		if sub.Broadcast {
+			shield("shield-broadcast", sub.Queue, `(\.[0-9a-f]{8}`+derived)
+		} else {
+			shield("shield", sub.Queue, "("+derived)
+		}
+	}
+	for _, alternate := range p.AlternateQueues() {
+		shield("shield", alternate.Name, "")
 	}
 	return shields
 }

@@ -3,7 +3,8 @@
 //
 // The tag yaml names a field's key, and default, min, max and required constrain
 // its value. The values of a map with the tag deferred are left empty, for the
-// caller to decode once it knows what they inherit.
+// caller to decode once it knows what they inherit. A list needs the tag empty to
+// be allowed no items.
 package decode
 
 import (
@@ -23,6 +24,7 @@ type Decoder struct {
 	Errors ErrorList
 
 	expand   Expander
+	nodes    int           // parsed so far, of all files
 	sections map[any]*Node // what each struct was decoded from, by its address
 }
 
@@ -38,7 +40,7 @@ func (d *Decoder) Errorf(n *Node, format string, args ...any) {
 	n.Invalid = true
 }
 
-// Decode fills the struct that target points to. It reports each mistake and
+// Decode fills the value that target points to. It reports each mistake and
 // carries on, so that one run finds them all.
 func (d *Decoder) Decode(n *Node, target any) { d.decode(n, reflect.ValueOf(target).Elem(), "") }
 
@@ -47,8 +49,17 @@ func IsText(t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
+// TextOrMapping is a type that parses its own text, and may also be written as a mapping.
+type TextOrMapping interface {
+	// Mapping returns a pointer to the map that such a mapping fills.
+	Mapping() any
+}
+
 func (d *Decoder) decode(n *Node, target reflect.Value, tag reflect.StructTag) {
+	either, isEither := reflect.TypeAssert[TextOrMapping](target.Addr())
 	switch kind := target.Kind(); {
+	case isEither && n.shape == mapping:
+		d.decodeMap(n, reflect.ValueOf(either.Mapping()).Elem(), "")
 	case IsText(target.Type()):
 		d.decodeScalar(n, target, tag)
 	case kind == reflect.Pointer:
@@ -157,9 +168,6 @@ func (d *Decoder) decodeMap(n *Node, target reflect.Value, tag reflect.StructTag
 		}
 		target.SetMapIndex(key, element)
 	}
-	if len(n.children) == 0 && tag.Get("required") != "" {
-		d.Errorf(n, "%s needs at least one entry", n.Name())
-	}
 }
 
 // entries returns the values of a mapping. A heading with nothing under it has none.
@@ -187,7 +195,7 @@ func (d *Decoder) decodeList(n *Node, target reflect.Value, tag reflect.StructTa
 	if n.shape == list {
 		size = len(n.children)
 	}
-	if size == 0 {
+	if size == 0 && tag.Get("empty") == "" {
 		d.Errorf(n, "%s needs at least one value", n.Name())
 	}
 	target.Set(reflect.MakeSlice(target.Type(), size, size))

@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// The limits on a file, counted after aliases are expanded.
+// The limits on all files together, counted after aliases are expanded.
 const (
 	maxNodes = 500_000
 	maxDepth = 32
@@ -19,6 +19,9 @@ const (
 
 // Parse turns YAML into nodes. It returns nil after an error that leaves nothing to decode.
 func (d *Decoder) Parse(source, text string) *Node {
+	if d.nodes > maxNodes {
+		return nil // already reported
+	}
 	if found := noBreakSpace.FindStringIndex(text); found != nil {
 		d.Errors.Add(Position{Source: source, Line: 1 + strings.Count(text[:found[1]], "\n")}, "this line has a no-break space, as text copied from a web page may; type a plain space in its place")
 		return nil
@@ -48,10 +51,11 @@ func (d *Decoder) Parse(source, text string) *Node {
 }
 
 func (d *Decoder) convert(source string, document *yaml.Node) *Node {
-	c := converter{source: source, errors: &d.Errors}
+	c := converter{source: source, errors: &d.Errors, nodes: d.nodes}
 	root := c.node(document, nil, 0)
+	d.nodes = c.nodes
 	if c.nodes > maxNodes {
-		d.Errors.Add(Position{Source: source}, "the file has over %d values or %d levels once its aliases are expanded", maxNodes, maxDepth)
+		d.Errors.Add(Position{Source: source}, "the routes have over %d values or %d levels once their aliases are expanded", maxNodes, maxDepth)
 		return nil
 	}
 	return root

@@ -44,6 +44,7 @@ func routesSchema(comments fieldComments) (object, error) {
 	}
 	schema["$schema"] = "http://json-schema.org/draft-07/schema#" // the draft that most editors know
 	schema["$comment"] = "Generated from the Go types in internal/model and policies. Do not edit; run: go generate ./..."
+	schema["patternProperties"] = object{"^x-": object{}}
 	schema["title"] = "Hopgate routes"
 	schema["definitions"] = object{
 		"variable": object{"type": "string", "pattern": `\$\{.+\}`},
@@ -64,7 +65,12 @@ type builder struct {
 
 // typeSchema has the same cases as [decode.Decoder.Decode], so that it accepts the same shapes.
 func (b *builder) typeSchema(t reflect.Type, tag reflect.StructTag) object {
+	either, isEither := reflect.TypeAssert[decode.TextOrMapping](reflect.New(t))
 	switch kind := t.Kind(); {
+	case isEither:
+		mapping := b.mapSchema(reflect.TypeOf(either.Mapping()).Elem())
+		mapping["type"] = "object"
+		return object{"anyOf": []any{scalarSchema(t, tag), mapping}}
 	case decode.IsText(t):
 		return scalarSchema(t, tag)
 	case kind == reflect.Pointer:
@@ -72,10 +78,14 @@ func (b *builder) typeSchema(t reflect.Type, tag reflect.StructTag) object {
 	case kind == reflect.Struct:
 		return b.structSchema(t)
 	case kind == reflect.Map:
-		return b.mapSchema(t, tag)
+		return b.mapSchema(t)
 	case kind == reflect.Slice: // a single value may be written without the brackets
 		item := b.typeSchema(t.Elem(), tag)
-		return object{"anyOf": []any{object{"type": "array", "minItems": 1, "items": item}, item}}
+		list := object{"type": "array", "items": item}
+		if tag.Get("empty") == "" {
+			list["minItems"] = 1
+		}
+		return object{"anyOf": []any{list, item}}
 	default:
 		return scalarSchema(t, tag)
 	}
@@ -121,13 +131,10 @@ var keyPatterns = map[reflect.Type]string{
 	reflect.TypeFor[policies.Match](): `^([2-5](xx|\d\d)|network)$`,
 }
 
-func (b *builder) mapSchema(t reflect.Type, tag reflect.StructTag) object {
+func (b *builder) mapSchema(t reflect.Type) object {
 	schema := object{"type": []string{"object", "null"}, "additionalProperties": b.typeSchema(t.Elem(), "")}
 	if pattern := keyPatterns[t.Key()]; pattern != "" {
 		schema["propertyNames"] = object{"pattern": pattern}
-	}
-	if tag.Get("required") != "" {
-		schema["type"], schema["minProperties"] = "object", 1
 	}
 	return schema
 }

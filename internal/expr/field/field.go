@@ -20,6 +20,8 @@ type Source struct {
 	Header interface{ Get(name string) string }
 	// EventType is the provider's name for the event, where there is one.
 	EventType string
+	// These are known once the message has been addressed.
+	ID, Message, RoutingKey string
 }
 
 // Ref points at one value of a message. The zero Ref points at nothing.
@@ -72,6 +74,12 @@ func (r Ref) Read(from Source) (string, error) {
 	switch {
 	case r == eventType:
 		text = from.EventType
+	case r == messageID:
+		text = from.ID
+	case r == messageName:
+		text = from.Message
+	case r == routingKey:
+		return from.RoutingKey, nil // which may be empty
 	case r.header != "":
 		text = from.Header.Get(r.header)
 	default:

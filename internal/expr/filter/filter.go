@@ -71,12 +71,19 @@ func Compile(text string) (*Filter, error) {
 // Evaluate reports whether the message is wanted. ok is false if the expression failed. It
 // returns no error, since CEL's errors quote the payload.
 func (f *Filter) Evaluate(in expr.Input) (wanted, ok bool) {
+	var routingKey any = in.RoutingKey
+	if in.KeyIsLost {
+		routingKey = types.NewUnknown(0, nil)
+	}
 	result, _, _ := f.program.Eval(map[string]any{
 		"message":     in.Message,
-		"routing_key": in.RoutingKey,
+		"routing_key": routingKey,
 		"header":      func() any { return lowerCase(in.Header) }, // CEL calls these on first use
 		"body":        func() any { return decode(in.Body) },
 	})
+	if types.IsUnknown(result) {
+		return true, true
+	}
 	matches, ok := result.(types.Bool)
 	return bool(matches), ok
 }

@@ -35,12 +35,16 @@ type metadata struct {
 	ContentType   string       `json:"content_type"`
 	Timestamp     time.Time    `json:"timestamp"`
 	Headers       wire.Headers `json:"headers"` // the gateway's events have only string headers, which JSON preserves
+
+	Priority   uint8         `json:"priority,omitempty"`
+	Expiration time.Duration `json:"expiration,omitempty"`
+	Transient  bool          `json:"transient,omitempty"`
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func encode(m *wire.Message) ([]byte, error) {
-	line, err := json.Marshal(metadata{m.Exchange, m.RoutingKey, m.ID, m.Type, m.AppID, m.CorrelationID, m.ContentType, m.Timestamp, m.Headers})
+	line, err := json.Marshal(metadata{m.Exchange, m.RoutingKey, m.ID, m.Type, m.AppID, m.CorrelationID, m.ContentType, m.Timestamp, m.Headers, m.Priority, m.Expiration, m.Transient})
 	record := append(append(append(make([]byte, 0, len(line)+1+len(m.Body)+crc32.Size), line...), '\n'), m.Body...)
 	return binary.BigEndian.AppendUint32(record, crc32.Checksum(record, castagnoli)), err
 }
@@ -67,5 +71,6 @@ func decode(record []byte) (*wire.Message, error) {
 	return &wire.Message{
 		Exchange: meta.Exchange, RoutingKey: meta.RoutingKey, ID: meta.ID, Type: meta.Type, AppID: meta.AppID, CorrelationID: meta.CorrelationID,
 		ContentType: meta.ContentType, Timestamp: meta.Timestamp, Headers: meta.Headers, Body: body,
+		Priority: meta.Priority, Expiration: meta.Expiration, Transient: meta.Transient,
 	}, err
 }
