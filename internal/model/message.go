@@ -112,7 +112,7 @@ type Properties struct {
 	// event that lacks the field has no priority.
 	PriorityText string `yaml:"priority"`
 	// How long the message may wait in a queue before the broker expires it.
-	Expiration time.Duration `yaml:"expiration" min:"1ms" max:"87600h"`
+	Expiration time.Duration `yaml:"expiration" min:"1ms" max:"3650d"`
 	// Whether the broker writes the message to disk. With false, the delivery guarantee does
 	// not apply.
 	Persistent bool `yaml:"persistent" default:"true"`

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,9 +53,9 @@ func setScalar(target reflect.Value, text string) (err error) {
 		}
 		target.SetString(choice)
 	case *time.Duration:
-		*value, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+		*value, err = parseDuration(text)
 		if err != nil {
-			return errors.New("must be a duration with a unit, such as 500ms, 30s, 5m or 24h")
+			return errors.New("must be a duration with a unit, such as 500ms, 30s, 5m, 24h or 7d")
 		}
 	case *int:
 		*value, err = strconv.Atoi(text)
@@ -79,6 +80,17 @@ func setScalar(target reflect.Value, text string) (err error) {
 		target.SetString(text)
 	}
 	return nil
+}
+
+var leadingDays = regexp.MustCompile(`^(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
+
+// parseDuration adds the unit d, which must come first, to Go's.
+func parseDuration(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	if match := leadingDays.FindStringSubmatch(text); match != nil {
+		text = strings.Repeat(match[1]+"h", 24) + match[2]
+	}
+	return time.ParseDuration(text)
 }
 
 func checkRange(value reflect.Value, tag reflect.StructTag) error {

@@ -49,7 +49,7 @@ func routesSchema(comments fieldComments) (object, error) {
 	schema["definitions"] = object{
 		"variable": object{"type": "string", "pattern": `\$\{.+\}`},
 		"duration": object{"anyOf": []any{
-			object{"type": "string", "pattern": `^(0|([0-9.]+ *(ns|us|µs|ms|s|m|h) *)+)$`}, object{"const": 0}, ref("variable"),
+			object{"type": "string", "pattern": `^(0|([0-9.]+ *(ns|us|µs|ms|s|m|h|d) *)+)$`}, object{"const": 0}, ref("variable"),
 		}},
 	}
 	return schema, nil
