@@ -136,6 +136,7 @@ func (c *consumer) open(conn *connection) (err error) {
 	if err = c.channel.Qos(c.prefetch, 0, false); err == nil {
 		// The priority is the default one. A stream refuses it, and would otherwise skip messages.
 		c.deliveries, err = c.channel.Consume(c.queue, c.tag(), false, false, false, false, amqp091.Table{"x-priority": int64(0)})
+		err = asDropped(err, c.hadBacklog && !c.Standby()) // the first deliveries come with the answer
 	}
 	if err != nil {
 		c.channel.Close()
@@ -178,12 +179,19 @@ func (c *consumer) Next(ctx context.Context) (broker.Delivery, error) {
 
 // loss returns the error for a channel that has closed.
 func (c *consumer) loss(reason *amqp091.Error) error {
-	// A message that breaks the connection never arrives.
-	atStake := c.acks.outstanding() > 0 || c.hadBacklog && c.deliveredAt.Load() == 0 && !c.Standby()
-	if reason != nil && !reason.Server && atStake {
-		return fmt.Errorf("%w: %w", broker.ErrDropped, reason)
+	if reason == nil { // the gateway has closed it
+		return amqp091.ErrClosed
 	}
-	return closeReason(reason)
+	// A message that breaks the connection never arrives.
+	return asDropped(reason, c.acks.outstanding() > 0 || c.hadBacklog && c.deliveredAt.Load() == 0 && !c.Standby())
+}
+
+// asDropped marks a failure for which the broker gave no reason, if messages were at stake.
+func asDropped(err error, atStake bool) error {
+	if reason, ok := errors.AsType[*amqp091.Error](err); ok && !reason.Server && atStake {
+		return fmt.Errorf("%w: %w", broker.ErrDropped, err)
+	}
+	return err
 }
 
 // count records a delivery as a sign that the consumer, its queue and its node work.

@@ -76,6 +76,10 @@ var escapeGlob = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 func (l *loader) matchFiles(pattern string, at *decode.Node) []string {
 	special := strings.IndexAny(pattern, "*?[")
 	if special < 0 {
+		if _, err := l.options.read.readText(l.path(pattern)); err != nil {
+			l.Errorf(at, "%v", err)
+			return nil
+		}
 		return []string{l.path(pattern)}
 	}
 	folder := l.path(filepath.Dir(pattern[:special+1]))

@@ -16,8 +16,12 @@ import (
 // URL and its patterns for configure, write and read.
 func (w *world) grant(name string) (url string, patterns []string) {
 	w.t.Helper()
-	manual, err := os.ReadFile("../../docs/guides/broker.md")
-	assert.NoError(w.t, err)
+	var manual []byte
+	for _, page := range []string{"broker.md", "existing-broker.md"} {
+		text, err := os.ReadFile("../../docs/guides/" + page)
+		assert.NoError(w.t, err)
+		manual = append(manual, text...)
+	}
 	match := regexp.MustCompile(`set_permissions -p shop ` + name + strings.Repeat(`[\s\\]+'([^']*)'`, 3)).FindStringSubmatch(string(manual))
 	if match == nil {
 		w.t.Fatalf("the manual has no permissions for %s", name)

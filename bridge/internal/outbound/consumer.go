@@ -69,9 +69,7 @@ func (q *queueReader) consume(intake, work context.Context, consumer broker.Cons
 	r.handlers.Wait()
 	consumer.Close()
 	q.sub.state.handedBack.prune()
-	if q.queue.IsExternal() {
-		r.noteLoss(err, time.Since(began))
-	}
+	q.noteEnd(runEnd{time.Since(began), errors.Is(err, broker.ErrDropped), r.anyHandedBack.Load() && !r.lost.Load(), r.anyAcked.Load()})
 }
 
 // next is [broker.Consumer.Next], and notes the loss of the consumer.

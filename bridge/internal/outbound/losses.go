@@ -1,7 +1,6 @@
 package outbound
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -39,14 +38,16 @@ func countLosses(before int64, end runEnd) int64 {
 	return before
 }
 
-func (r *consumerRun) noteLoss(err error, lasted time.Duration) {
-	end := runEnd{lasted, errors.Is(err, broker.ErrDropped), r.anyHandedBack.Load() && !r.lost.Load(), r.anyAcked.Load()}
-	losses := &r.sub.state.losses
+func (q *queueReader) noteEnd(end runEnd) {
+	if !q.queue.IsExternal() {
+		return
+	}
+	losses := &q.sub.state.losses
 	before := losses.Load()
 	after := countLosses(before, end)
 	losses.CompareAndSwap(before, after) // unless an operator has just resumed it
 	if before < carefulAfter && after >= carefulAfter {
-		r.sub.parts.Log.Warn("reading one message at a time, since messages keep going back to the external queue", "queue", r.reader.queue.Name)
+		q.sub.parts.Log.Warn("reading one message at a time, since messages keep going back to the external queue", "queue", q.queue.Name)
 	}
 }
 

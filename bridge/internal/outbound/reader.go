@@ -40,10 +40,13 @@ func (q *queueReader) run(intake, work context.Context) {
 		}
 		q.noteAttempt(err)
 		delay := consumeBackoff.Delay(waits)
-		if err == nil {
+		switch {
+		case err == nil:
 			q.consume(intake, work, consumer, prefetch)
 			waits, delay = 0, consumeBackoff.First
-		} else if q.refusal.Load() != nil {
+		case errors.Is(err, broker.ErrDropped):
+			q.noteEnd(runEnd{dropped: true})
+		case q.refusal.Load() != nil:
 			delay = refusalBackoff.Delay(waits)
 		}
 		_ = backoff.Sleep(intake, delay)

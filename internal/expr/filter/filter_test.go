@@ -68,3 +68,18 @@ func TestEvaluate(t *testing.T) {
 		}
 	}
 }
+
+func TestALostKeyDropsOnlyWhatAnyKeyWould(t *testing.T) {
+	for text, want := range map[string]bool{
+		`routing_key == "a"`: true, `routing_key != "a"`: true, `routing_key.startsWith("a") && body.n == 1`: true, `routing_key in ["a", "b"]`: true,
+		`routing_key.matches("^a")`: true, `routing_key == "a" && body.n == 2`: false, `body.n == 2`: false,
+	} {
+		f, err := Compile(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if wanted, ok := f.Evaluate(expr.Input{KeyIsLost: true, Body: []byte(`{"n": 1}`)}); !ok || wanted != want {
+			t.Errorf("%s: got %t, %t", text, wanted, ok)
+		}
+	}
+}
