@@ -46,7 +46,7 @@ func (q Queue) Replay(ctx context.Context, change Change) (Progress, error) {
 		for i, e := range entries {
 			copies[i] = e.ReplayCopy(q.Subscription.Topology.Queue, time.Now())
 			if e.GivenID() == "" {
-				copies[i].ID = e.Letter.ID // so that the webhook gets the id that the operator has seen
+				copies[i].ID = e.ID // so that the webhook gets the id that the operator has seen
 			}
 		}
 		return q.Broker.Publish(context.WithoutCancel(ctx), copies...)

@@ -75,7 +75,10 @@ func (h Headers) Get(name string) string {
 func (h Headers) Text(name string) string {
 	switch value := h[name].(type) {
 	case Headers, []any:
-		text, _ := json.Marshal(value) // one that holds a NaN has no text
+		text, err := json.Marshal(value)
+		if err != nil { // it holds a NaN, or a time past the year 9999
+			return fmt.Sprint(value)
+		}
 		return string(text)
 	}
 	return h.Get(name)

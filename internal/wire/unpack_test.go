@@ -7,6 +7,7 @@ import (
 	"compress/zlib"
 	"errors"
 	"io"
+	"math"
 	"testing"
 )
 
@@ -52,6 +53,7 @@ func TestUnpackStopsAtItsLimit(t *testing.T) {
 func TestHeadersAsText(t *testing.T) {
 	for want, value := range map[string]any{
 		"12.34": Decimal{2, 1234}, "-0.005": Decimal{3, -5}, "7": Decimal{0, 7}, "12345678901": float64(12345678901), "0.1": float32(0.1),
+		"[NaN]":            []any{math.NaN()},
 		`{"a":[1.5,true]}`: Headers{"a": []any{Decimal{1, 15}, true}},
 	} {
 		if got := (Headers{"h": value}).Text("h"); got != want {

@@ -38,13 +38,13 @@ func (w *world) theirs(queue string, args amqp091.Table) {
 
 func quorum() amqp091.Table { return amqp091.Table{"x-queue-type": "quorum"} }
 
-// produce puts the numbers from first on into erp, as both body and id.
-func (w *world) produce(first, count int) (ids []string) {
+// produce puts numbered messages into erp, with the number as both body and id.
+func (w *world) produce(count int) (ids []string) {
 	w.t.Helper()
 	ch := w.channel()
 	defer ch.Close()
 	var confirms []*amqp091.DeferredConfirmation
-	for n := first; n < first+count; n++ {
+	for n := range count {
 		ids = append(ids, strconv.Itoa(n))
 		confirm, err := ch.PublishWithDeferredConfirm("", erp, false, false, amqp091.Publishing{MessageId: strconv.Itoa(n), Body: []byte(strconv.Itoa(n)), DeliveryMode: amqp091.Persistent})
 		assert.NoError(w.t, err)
@@ -128,7 +128,7 @@ func TestExternalQueueUnderVerify(t *testing.T) {
 	w.theirs(erp, quorum())
 	declarer, _ := w.grant("hopgate-reader")
 	w.vars["GATEWAY_BROKER_URL"], _ = w.grant("hopgate-reader-verify")
-	ids := w.produce(0, 5)
+	ids := w.produce(5)
 	g := w.begin(external("") + "broker: {topology: verify}")
 	contains(t, g.broken("orders", `queue "`+ownQueue+`" is missing`), "gateway topology apply")
 	assert.Equal(t, "messages left alone meanwhile", w.inspect(erp).Messages, 5)
@@ -148,7 +148,7 @@ func TestLongOutageDoesNotUseUpTheDeliveryLimit(t *testing.T) {
 			w := onRabbit(t)
 			w.maxHold = 400 * time.Millisecond
 			w.theirs(erp, amqp091.Table{"x-queue-type": "quorum", "x-single-active-consumer": c.queue != ""})
-			ids := w.produce(0, 20)
+			ids := w.produce(20)
 			w.hook.answer(http.StatusServiceUnavailable)
 			routes := strings.Replace(external(c.settings), "external: true", "external: true"+c.queue, 1)
 			g := w.start(routes + "policies: {default: {tiers: [20ms]}}")
@@ -168,7 +168,7 @@ func TestPausesAndStopsHandNothingBack(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
 	w.theirs(erp, amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": int64(0)})
-	ids := w.produce(0, 200)
+	ids := w.produce(200)
 	w.hook.hang()
 	routes := external("concurrency: 2, prefetch: 8, ") + "server: {drain: 0s}\n"
 	g := w.start(routes)
@@ -186,7 +186,7 @@ func TestKillsCostOneDelivery(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
 	w.theirs(erp, amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": int64(1)})
-	ids := w.produce(0, 10)
+	ids := w.produce(10)
 	w.hook.hang()
 	for kills := range 4 {
 		called := len(w.hook.all())
@@ -214,7 +214,7 @@ func TestMessageThatBreaksTheConnectionStopsItsSubscriptionInTime(t *testing.T) 
 	w := onRabbit(t)
 	w.theirs(erp, amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": int64(8)})
 	w.inject("", erp, amqp091.Publishing{MessageId: "first", Body: []byte("poisonous")})
-	ids := w.produce(0, 30)
+	ids := w.produce(30)
 	lift := w.viaProxy().Ban("poisonous")
 	g := w.begin(external(""))
 	g.log.await("reading one message at a time")
@@ -232,14 +232,14 @@ func TestExternalQueueKeepsItsOrderAcrossReplicas(t *testing.T) {
 	routes := strings.Replace(external("concurrency: 1, prefetch: 10, policy: in-process, "), "external: true", "external: true, single_active: true", 1)
 	var permits atomic.Int64
 	permits.Store(50)
-	w.hook.handle(func(w http.ResponseWriter, c call) {
+	w.hook.handle(func(_ http.ResponseWriter, c call) {
 		if permits.Add(-1) < 0 {
 			<-c.Context().Done()
 		}
 	})
 	first := w.start(routes + "server: {drain: 0s}")
 	w.start(routes)
-	ids := w.produce(0, 300)
+	ids := w.produce(300)
 	w.hook.awaitAll(ids[:51])
 	assert.Equal(t, "most of the backlog stays in the external queue", w.inspect(erp).Messages >= 200, true)
 
@@ -264,7 +264,7 @@ func TestExternalQueueThatIsDownBreaksOnlyItsSubscription(t *testing.T) {
 	g.broken("orders", `queue "erp:orders" does not answer`)
 	g.trickle().undisturbed(w.hook)
 	thaw()
-	w.hook.awaitAll(w.produce(0, 1))
+	w.hook.awaitAll(w.produce(1))
 }
 
 func TestReloadToAMissingExternalQueueIsRefused(t *testing.T) {
@@ -273,7 +273,7 @@ func TestReloadToAMissingExternalQueueIsRefused(t *testing.T) {
 	w.theirs(erp, nil)
 	g := w.start(external(""))
 	contains(t, g.save(strings.Replace(external(""), erp, "erp:ordres", 1)), `queue "erp:ordres" is missing`)
-	w.hook.awaitAll(w.produce(0, 1))
+	w.hook.awaitAll(w.produce(1))
 }
 
 func TestExternalQueueInMemory(t *testing.T) {

@@ -121,5 +121,5 @@ func TestPlansMigrationOfAnExternalQueuesOwnQueues(t *testing.T) {
 	w.inject("", ownQueue, amqp091.Publishing{MessageId: "moved"})
 	contains(t, w.plan(1, external(""), wanted).Refused[0].Steps[0], "Rename subscription orders to orders-2", `queue: {name: "hopgate.gateway.orders", type: quorum, single_active: true} and bind: []`)
 	g.apply(strings.Replace(wanted, "  orders:", "  orders-2:", 1) + `  orders-old: {url: "${HOOK}", queue: {name: "hopgate.gateway.orders", type: quorum, single_active: true}, bind: []}`)
-	w.hook.awaitAll(append(w.produce(0, 1), "moved"))
+	w.hook.awaitAll(append(w.produce(1), "moved"))
 }
