@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
@@ -51,7 +52,12 @@ func (v *Visit) Apply(mode model.TopologyMode) error {
 // Foresee returns what the broker would refuse of the change from older routes. It changes nothing.
 func (v *Visit) Foresee(old *model.Routes) error {
 	plan, _ := v.upkeep.snapshot()
-	return v.apply(plan.Since(old.Plan()), func(d *declarer) {
+	added := plan.Since(old.Plan())
+	added.Exchanges = slices.DeleteFunc(slices.Clone(plan.Exchanges), func(e topology.Exchange) bool {
+		binds := func(sub topology.Subscription) bool { return slices.Contains(sub.Sources(), e.Name) }
+		return !slices.Contains(added.Exchanges, e) && !slices.ContainsFunc(added.Subscriptions, binds)
+	})
+	return v.apply(added, func(d *declarer) {
 		d.passive, d.compare, d.mayBeMissing = true, true, v.config.Topology == model.Declare
 	})
 }

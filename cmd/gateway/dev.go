@@ -66,7 +66,11 @@ Stores and unset secrets are throwaway ones, and deliveries to ` + config.DevRec
 				if gateway.AdminURL != "" {
 					notice += " The console is at " + gateway.AdminURL + "."
 				}
-				fmt.Fprintf(out, "Hopgate is running on a broker in memory. In another terminal, try:\n\n  %s\n\n%s Ctrl-C stops it.\n\n", sampleCurl(routes, gateway.URL, box.token), notice)
+				hint := "No other program can reach it, so add a message to fill an external queue."
+				if len(routes.Messages) > 0 {
+					hint = "In another terminal, try:\n\n  " + sampleCurl(routes, gateway.URL, box.token)
+				}
+				fmt.Fprintf(out, "Hopgate is running on a broker in memory. %s\n\n%s Ctrl-C stops it.\n\n", hint, notice)
 			})
 		})
 		return workers.Wait()

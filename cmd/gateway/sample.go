@@ -11,9 +11,6 @@ import (
 // sampleCurl returns the command that publishes a sample to a gateway's URL.
 func sampleCurl(routes *model.Routes, url, token string) string {
 	message := sampleMessage(routes)
-	if message == nil {
-		return "a routes file with messages, since nothing else can fill an external queue in memory"
-	}
 	if message.Source != nil {
 		return fmt.Sprintf("a tunnel from %s to %s/publish/%s, which takes only signed requests", message.Source.Provider, url, message.Name)
 	}

@@ -67,6 +67,8 @@ func TestPlanAsksTheBrokerAndChangesNothing(t *testing.T) {
 	refused := w.plan(1, withoutBilling, today).Refused
 	assert.Equal(t, "refusals", len(refused), 2)
 	contains(t, fmt.Sprint(refused), `queue "billing" exists with`, `queue "erp:orders" is missing`)
+	const unbound = "messages: {order.created: {encryption: orders, external: true}}\n"
+	contains(t, fmt.Sprint(w.plan(1, unbound, unbound+strings.Replace(teamFile, "billing:", "fresh:", 1)).Refused), `exchange "order.created" is missing`)
 	assert.Equal(t, "on the broker", w.ctl("list_queues", "--vhost", w.vhost, "name")+w.ctl("list_exchanges", "--vhost", w.vhost, "name"), before)
 }
 
