@@ -12,17 +12,23 @@ type findings struct {
 	delivered, deadLettered, copies int
 
 	lost, phantoms, disordered, strays []string
+
+	external *findings // the external subscription's share
 }
 
 func (l *ledger) audit() findings {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	found := findings{strays: l.strays}
+	found := findings{strays: l.strays, external: &findings{}}
 	latest := map[int]int32{} // by key, when the last step so far was first taken
 	for n, e := range l.entries {
 		found.answers[e.answer]++
 		for i, name := range subscribers[e.kind] {
-			found.count(e.answer, e.fates[i], func() string { return fmt.Sprintf("message %d in %s", n, name) })
+			describe := func() string { return fmt.Sprintf("message %d in %s", n, name) }
+			found.count(e.answer, e.fates[i], describe)
+			if name == external {
+				found.external.count(e.answer, e.fates[i], describe)
+			}
 		}
 		// A step whose answer is unknown may arrive at any time, and a dead letter releases its key.
 		if f := e.fates[0]; e.kind == "step" && e.answer == accepted && f.calls > 0 {
@@ -63,11 +69,16 @@ func (found findings) breach() (err error) {
 	return err
 }
 
+func (found findings) fates() string {
+	return fmt.Sprintf("%d delivered, %d dead-lettered, %d lost; %d duplicate deliveries", found.delivered, found.deadLettered, len(found.lost), found.copies)
+}
+
 func (found findings) String() string {
 	return fmt.Sprintf(`messages: %d accepted, %d refused, %d with an unknown outcome
-for each subscription, of the accepted: %d delivered, %d dead-lettered, %d lost; %d duplicate deliveries
+for each subscription, of the accepted: %s
+of those, from the external queue: %s
 %d refused that arrived, %d out of order, %d altered or astray
 `, found.answers[accepted], found.answers[refused], found.answers[unknown],
-		found.delivered, found.deadLettered, len(found.lost), found.copies,
+		found.fates(), found.external.fates(),
 		len(found.phantoms), len(found.disordered), len(found.strays))
 }

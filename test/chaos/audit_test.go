@@ -17,6 +17,7 @@ func TestAudit(t *testing.T) {
 	}{
 		"delivered and dead-lettered":   {[]entry{order(accepted, taken(1), fate{dead: 1})}, "<nil>"},
 		"missed by one subscription":    {[]entry{order(accepted, taken(1), fate{calls: 3})}, `1 lost, such as ["message 0 in once"]`},
+		"missed by the external one":    {[]entry{{"invoice", 0, accepted, [2]fate{}}}, `1 lost, such as ["message 0 in erp"]`},
 		"an unknown outcome":            {[]entry{order(unknown, taken(1), fate{})}, "<nil>"},
 		"refused and called":            {[]entry{order(refused, fate{calls: 1}, fate{})}, "1 refused"},
 		"refused and dead-lettered":     {[]entry{order(refused, fate{}, fate{dead: 1})}, "1 refused"},

@@ -25,6 +25,19 @@ func (w *world) visit(work func(*amqp091.Channel) error) error {
 	return work(ch)
 }
 
+// declareExternal does the part of the external queue's owner. On RabbitMQ 4 that queue has the
+// default delivery limit of 20, and deletes a message that passes it.
+func declareExternal(ch *amqp091.Channel) error {
+	const exchange = "invoices"
+	if err := ch.ExchangeDeclare(exchange, "topic", true, false, false, false, nil); err != nil {
+		return err
+	}
+	if _, err := ch.QueueDeclare(external, true, false, false, false, amqp091.Table{"x-queue-type": "quorum"}); err != nil {
+		return err
+	}
+	return ch.QueueBind(external, "#", exchange, false, nil)
+}
+
 // outlastNewQueues waits until the deleted queues are back, and every queue is on disk. A node
 // that is killed within a second of creating a quorum queue loses its copy, confirmed or not.
 func (w *world) outlastNewQueues() error {
@@ -44,13 +57,13 @@ func checkRepaired(ch *amqp091.Channel) error {
 
 // checkConsumers fails unless each queue has one for each replica. The broker does not count a standby.
 func (w *world) checkConsumers(ch *amqp091.Channel) error {
-	for _, queue := range queues {
+	for _, queue := range consumed {
 		state, err := ch.QueueDeclarePassive(queue, true, false, false, false, nil)
 		if err != nil {
 			return err
 		}
 		want := len(w.replicas)
-		if queue == "ordered" {
+		if queue == "ordered" || queue == ownQueue {
 			want = 1
 		}
 		if state.Consumers != want {

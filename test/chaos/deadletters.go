@@ -16,7 +16,7 @@ var excuses = []wire.Cause{wire.HandlerResultFailure, wire.HandlerException, wir
 // collectDeadLetters moves them into the ledger.
 func (w *world) collectDeadLetters(ch *amqp091.Channel) error {
 	for _, queue := range queues {
-		state, err := ch.QueueDeclarePassive(queue+".dlq", true, false, false, false, nil)
+		state, err := ch.QueueDeclarePassive(deadLettersOf(queue), true, false, false, false, nil)
 		if err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func (w *world) collectDeadLetters(ch *amqp091.Channel) error {
 }
 
 func (w *world) collect(ch *amqp091.Channel, queue string, count int) error {
-	letters, err := ch.Consume(queue+".dlq", queue, false, false, false, false, nil)
+	letters, err := ch.Consume(deadLettersOf(queue), queue, false, false, false, false, nil)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (w *world) collect(ch *amqp091.Channel, queue string, count int) error {
 			return ch.Cancel(queue, true)
 		}
 	}
-	return fmt.Errorf("%s.dlq did not give up its last %d letters", queue, count)
+	return fmt.Errorf("%s did not give up its last %d letters", deadLettersOf(queue), count)
 }
 
 // explain returns a dead letter's body, and whether the faults explain its reason.

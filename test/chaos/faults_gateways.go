@@ -46,7 +46,7 @@ func upgrade(w *world, _ *rand.Rand) (func() error, error) {
 	for _, binary := range []string{w.dir.scratch(releasedBinary), w.gateway} {
 		for _, r := range w.replicas {
 			r.binary = binary
-			if err := errors.Join(r.terminate(), r.start()); err != nil {
+			if err := errors.Join(r.terminate(), w.save(r), r.start()); err != nil {
 				return nil, err
 			}
 			took, err := w.awaitService(patience)

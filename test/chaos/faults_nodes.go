@@ -17,7 +17,7 @@ func alarm(setLimit func(*rabbittest.Node, string) error, raised, usual string) 
 }
 
 func killLeader(w *world, random *rand.Rand) (func() error, error) {
-	leader, err := w.leader(pick(random, queues))
+	leader, err := w.leader(pick(random, consumed))
 	if err == nil && w.nodes == 1 {
 		err = w.outlastNewQueues()
 	}
@@ -29,7 +29,7 @@ func killLeader(w *world, random *rand.Rand) (func() error, error) {
 }
 
 func freezeLeader(w *world, random *rand.Rand) (func() error, error) {
-	leader, err := w.leader(pick(random, queues))
+	leader, err := w.leader(pick(random, consumed))
 	if err != nil {
 		return nil, err
 	}

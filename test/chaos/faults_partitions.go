@@ -90,7 +90,7 @@ func unusedNode(w *world, random *rand.Rand) (node int, err error) {
 			node = i
 		}
 	}
-	proxy, queue := w.routes.Proxies[node], pick(random, queues)
+	proxy, queue := w.routes.Proxies[node], pick(random, consumed)
 	proxy.Refuse(true)
 	defer proxy.Refuse(false)
 	proxy.Cut()

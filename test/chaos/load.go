@@ -24,6 +24,8 @@ var publishers = []struct {
 	{"order", 2, 20},
 	{"event", 8, 1},
 	{"event", 2, 20},
+	{"invoice", 8, 1},
+	{"invoice", 1, 20},
 }
 
 // startLoad publishes until stop, which waits for the last answers.

@@ -32,7 +32,7 @@ func parsePlan(flags *flag.FlagSet, args []string) (p plan, err error) {
 	flags.IntVar(&p.rate, "rate", 800, "messages a second")
 	flags.DurationVar(&p.soak, "soak", 0, "keep the same gateways for so long, and compare what they hold before and after")
 	flags.DurationVar(&p.timeout, "timeout", 45*time.Minute, "end everything after so long, and fail")
-	flags.StringVar(&p.sabotage, "sabotage", "", "build a gateway with this `flaw`, ack or answer, and exit with 0 only if a loss is found")
+	flags.StringVar(&p.sabotage, "sabotage", "", "build a gateway with this `flaw`, ack, answer or move, and exit with 0 only if a loss is found")
 	only := flags.String("only", "", "inject the faults whose name matches this `pattern`")
 	if err := flags.Parse(args); err != nil {
 		return p, err

@@ -22,7 +22,8 @@ const (
 	babbling
 )
 
-// doomed is the key of messages that a flaky receiver refuses for good.
+// doomed is the key of messages that a flaky receiver never takes. Every second one is
+// retried first, so that a deleted tier is sure to be missed.
 const doomed = -1
 
 // receiver is every subscription's webhook. The path names the replica and the subscription.
@@ -76,9 +77,9 @@ func statusFor(now mood, n, key int, chance float64) int {
 		return http.StatusNoContent
 	case now != flaky && chance >= 0.5:
 		return 0
-	case n%499 == 0 || key == doomed:
+	case n%499 == 0 || key == doomed && n%2 == 0:
 		return http.StatusUnprocessableEntity
-	case n%503 == 0 || chance < 0.02:
+	case n%503 == 0 || key == doomed || chance < 0.02:
 		return http.StatusInternalServerError
 	default:
 		return http.StatusNoContent

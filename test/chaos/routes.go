@@ -21,22 +21,35 @@ var routesTemplate = template.Must(template.New("routes").Parse(routesText))
 
 // subscribers mirrors the template. Each subscription's queue has its name.
 var subscribers = map[string][]string{
-	"order": {"billing", "once"}, "step": {"ordered"}, "event": {"archive"}, "tick": {bystander},
+	"order": {"billing", "once"}, "step": {"ordered"}, "event": {"archive"}, "invoice": {external}, "tick": {bystander},
 	// Another program puts these straight into a queue.
 	unreadable + "billing": {"billing"}, unreadable + "ordered": {"ordered"}, unreadable + "archive": {"archive"},
+	unreadable + external: {external},
 }
 
 const (
 	bystander  = "bystander"
 	unreadable = "unreadable in "
+	// external reads a queue that is not the gateways'. Its retries and moved messages go through ownQueue.
+	external = "erp"
+	ownQueue = "hopgate.gateway." + external
 )
 
 var (
-	kinds  = []string{"order", "step", "event", "tick"}
-	queues = []string{"billing", "once", "ordered", "archive", bystander}
+	kinds  = []string{"order", "step", "event", "invoice", "tick"}
+	queues = []string{"billing", "once", "ordered", "archive", external, bystander}
+	// consumed are all the queues that the gateways deliver from.
+	consumed = append([]string{ownQueue}, queues...)
 	// victims are the queues that a fault may single out.
-	victims = []string{"billing", "ordered", "archive"}
+	victims = []string{"billing", "ordered", "archive", external}
 )
+
+func deadLettersOf(subscription string) (queue string) {
+	if subscription == external {
+		return ownQueue + ".dlq"
+	}
+	return subscription + ".dlq"
+}
 
 // routes is what the template is filled with.
 type routes struct {
@@ -47,6 +60,7 @@ type routes struct {
 	Active         int
 	Concurrency    int
 	SecondTier     time.Duration
+	Released       bool // it is for the released gateway, which knows of nothing external
 }
 
 func (r *routes) save(path string) error {

@@ -9,10 +9,13 @@ import (
 	"strings"
 )
 
-// flaws are the two ways of not waiting for a confirm. Each shows that the audit can fail.
+// flaws are ways of acting without a confirm. Each shows that the audit can fail.
 var flaws = map[string]struct{ file, sound, flawed string }{
 	"ack":    {"bridge/internal/outbound/republish.go", "err := p.parts.Broker.Publish(ctx, m)[0]", "err := p.parts.Broker.Fire(ctx, m)[0]"},
 	"answer": {"bridge/internal/inbound/send.go", "errs := s.broker.Publish(ctx, batch...)", "errs := s.broker.Fire(ctx, batch...)"},
+	// This one acknowledges what it should move out of an external queue, so only that subscription loses.
+	"move": {"bridge/internal/outbound/settle.go", "case event.Retried, event.Postponed, event.DeadLettered, event.Moved:",
+		"case event.Moved: safe = true; case event.Retried, event.Postponed, event.DeadLettered:"},
 }
 
 // buildFlawed leaves the checkout, in which it must run, as it is.

@@ -56,13 +56,14 @@ func (t *traffic) seen(since mark, replica string, acts ...act) error {
 
 // flowing fails unless the replica has accepted each kind of message, and delivered for each
 // subscription. The ordered one is left out: only the broker can give up on its last consumer.
+// The released gateway has no external subscription.
 func (w *world) flowing(since mark, r *replica) error {
 	var acts []act
 	for _, kind := range kinds {
 		acts = append(acts, publish(kind))
 	}
 	for _, queue := range queues {
-		if queue != "ordered" {
+		if queue != "ordered" && (queue != external || !w.runsRelease(r)) {
 			acts = append(acts, delivery(queue))
 		}
 	}
@@ -106,7 +107,7 @@ func (w *world) awaitService(limit time.Duration) (took time.Duration, err error
 // awaitWhole waits until nothing is left of a round that could spoil the next one's measures.
 func (w *world) awaitWhole(since mark) error {
 	return await(patience, func() error {
-		if err := errors.Join(w.cluster.Whole(queues...), w.restartCrashedNodes(), w.orderedFlowing(since)); err != nil {
+		if err := errors.Join(w.cluster.Whole(consumed...), w.restartCrashedNodes(), w.orderedFlowing(since)); err != nil {
 			return err
 		}
 		return w.visit(func(ch *amqp091.Channel) error {

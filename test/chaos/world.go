@@ -59,6 +59,9 @@ func (w *world) open() (err error) {
 		}
 		w.routes.Proxies = append(w.routes.Proxies, proxy)
 	}
+	if err := w.visit(declareExternal); err != nil {
+		return err
+	}
 	if err := w.applyTopology(); err != nil {
 		return err
 	}
@@ -79,11 +82,14 @@ func (w *world) open() (err error) {
 func (w *world) save(r *replica) error {
 	own := w.routes
 	own.Webhook += "/" + r.name
+	own.Released = w.runsRelease(r)
 	if len(w.replicas) > 0 && r != w.replicas[0] {
 		own.Proxies = append(own.Proxies[1:len(own.Proxies):len(own.Proxies)], own.Proxies[0])
 	}
 	return own.save(r.path + ".yaml")
 }
+
+func (w *world) runsRelease(r *replica) bool { return r.binary == w.dir.scratch(releasedBinary) }
 
 // patience is how long a run waits for what must happen, before it gives up.
 const patience = 2 * time.Minute
