@@ -10,8 +10,8 @@ import (
 
 // gateway is how the routes differ from the default settings. The strings go into the file.
 type gateway struct {
-	top, domain, message, added, subscription string
-	concurrency                               int
+	top, domain, message, added, subscription, queue string
+	concurrency                                      int
 }
 
 const unusedWebhook = "http://unused.invalid"
@@ -24,8 +24,8 @@ func (g gateway) write(t *trial, webhook string) error {
 	if webhook != "" {
 		routes = append(routes, "subscriptions:\n"...)
 		for n := range t.kinds {
-			routes = fmt.Appendf(routes, `  s%[1]d: {messages: order%[1]d, queue: {name: "%s-%[1]d"}, url: %[3]q, secret: "${SECRET}", concurrency: %d, %s}`+"\n",
-				n, t.queue, webhook, cmp.Or(g.concurrency, inFlight), g.subscription)
+			routes = fmt.Appendf(routes, `  s%[1]d: {messages: order%[1]d, queue: {name: "%s-%[1]d", %[3]s}, url: %q, secret: "${SECRET}", concurrency: %d, %s}`+"\n",
+				n, t.queue, g.queue, webhook, cmp.Or(g.concurrency, inFlight), g.subscription)
 		}
 	}
 	return os.WriteFile(t.path("routes.yaml"), routes, 0o600)

@@ -62,7 +62,7 @@ func (r results) sorted(scenario string, f figure) (values []float64) {
 
 func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
 
-// comparison sets one of the gateway's figures against the best of a peer's.
+// comparison sets one of the gateway's figures against the best of a peer's, or of a baseline's.
 type comparison struct {
 	name, ours, theirs string // theirs is a prefix
 	figure             figure
@@ -77,6 +77,7 @@ var comparisons = []comparison{
 	{"delivery rate / Bento's", "peers/gateway", "peers/bento", outRate, slices.Max[[]float64]},
 	{"delivery CPU / Bento's", "peers/gateway", "peers/bento", outCPU, slices.Min[[]float64]},
 	{"p99 latency / Bento's", "peers/gateway-paced", "peers/bento", p99, slices.Min[[]float64]},
+	{"delivery rate from an external queue / from an own one", "features/external", "features/none", outRate, slices.Max[[]float64]},
 }
 
 // ratio compares medians. It reports false if either side is missing.

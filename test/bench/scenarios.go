@@ -44,6 +44,7 @@ var scenarios = []scenario{
 	{"peers/bento-2-paced", latency(bento{2}), workload{messages: 15 * pace}},
 
 	{"features/none", throughput(gateway{}), workload{}},
+	{"features/external", fromExternalQueue, workload{}},
 	{"features/slow-hook", throughput(gateway{}), slowHook},
 	{"features/slow-ordered", throughput(gateway{subscription: "order_by: body.customer"}), slowHook},
 	{"features/sealed", throughput(gateway{domain: `mode: sealed, recipient: bench, private_keys: {k1: "${PRIVATE_KEY}"}`}), workload{}},
