@@ -125,7 +125,9 @@ func (u *upkeep) breakage(next *model.Routes, found findings) (err error) {
 }
 
 // works is true of a subscription that is only being checked again.
-func (f keeperFindings) works() bool { return f.usable && f.err == nil && f.silence == nil }
+func (f keeperFindings) works() bool {
+	return f.usable && f.err == nil && f.silence == nil && f.external.silence == nil
+}
 
 // install puts routes in force, with what has been found of the parts that they add.
 func (u *upkeep) install(routes *model.Routes, found findings) {
@@ -159,6 +161,9 @@ func successor(old *keeper, sub *model.Subscription, found findings) *keeper {
 	}
 	if reflect.DeepEqual(old.topology, k.topology) { // only its name is new
 		k.condition = old.condition
+	}
+	if was, is := old.topology.External, k.topology.External; was != nil && is != nil && was.Queue == is.Queue {
+		k.external = old.external
 	}
 	tiers := map[string]string{} // the old ones too, for the deliveries that are still under way
 	maps.Copy(tiers, old.tiers)

@@ -57,11 +57,11 @@ func (b *Broker) Consume(queue topology.Queue, prefetch int) (broker.Consumer, e
 		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
 	}
 	k := b.upkeep.keeperOf(cmp.Or(queue.MovesTo, queue.Name))
-	if k == nil {
+	if k == nil || queue.IsExternal() && (k.topology.External == nil || k.topology.External.Queue != queue.Name) {
 		return nil, fmt.Errorf("%w: the routes have no queue %q", broker.ErrUnavailable, queue.Name)
 	}
 	// Nothing is taken from an external queue unless there is a place to put it.
-	if found := b.upkeep.findingsOf(k); !found.checked || !found.usable || found.silence != nil || queue.IsExternal() && found.err != nil {
+	if found := b.upkeep.findingsOf(k); !found.checked || !found.usable || found.silence != nil || queue.IsExternal() && found.problem() != nil {
 		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, found.problem())
 	}
 	c, err := s.consume(k, queue, prefetch)
@@ -70,7 +70,7 @@ func (b *Broker) Consume(queue topology.Queue, prefetch int) (broker.Consumer, e
 		return c, nil
 	case isNotFound(err) && !queue.IsExternal():
 		b.upkeep.damaged(queue.Name, fmt.Sprintf("queue %q was missing", queue.Name))
-	case refusalIn(err).Code != 0 || errors.Is(err, amqp091.ErrChannelMax) || queue.IsExternal() && errors.Is(err, errNoAnswer):
+	case refusalIn(err).Code != 0 || errors.Is(err, amqp091.ErrChannelMax):
 		return nil, err
 	}
 	return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
@@ -81,13 +81,7 @@ func (s *session) consume(k *keeper, queue topology.Queue, prefetch int) (*consu
 		session: s, keeper: k, queue: s.nameOf(queue), quorum: queue.Type == topology.Quorum, exclusive: queue.Exclusive,
 		external: queue.IsExternal(), prefetch: prefetch, began: time.Now(), busyAt: time.Now(),
 	}
-	var err error
-	if c.external {
-		err = k.external.prepare(c, queue.SingleActive)
-	} else if c.quorum { // if it is down, consuming from it would close the connection of all
-		err = s.probeMain(k, false)
-	}
-	if err != nil && !errors.Is(err, errCannotCheck) {
+	if err := c.checkQueue(); err != nil && !errors.Is(err, errCannotCheck) {
 		return nil, err
 	}
 	c.standby.Store(queue.SingleActive && s.hasOtherConsumer(c.queue))
@@ -95,12 +89,14 @@ func (s *session) consume(k *keeper, queue topology.Queue, prefetch int) (*consu
 	// The broker closes the connection some time after a call that hangs, so the other consumers move first.
 	watchdog := time.AfterFunc(s.broker.config.DialTimeout, func() {
 		err := explain(queueNamed(c.queue), needsRead, errNoAnswer)
-		if !c.external {
+		if c.external {
+			s.broker.upkeep.noteExternal(k, externalFindings{silence: err})
+		} else {
 			s.broker.upkeep.silent(k, err)
 		}
 		s.end(gracefully(err))
 	})
-	err = c.open(s.consuming)
+	err := c.open(s.consuming)
 	watchdog.Stop()
 	if err != nil {
 		return nil, explain(queueNamed(c.queue), needsRead, err)
@@ -115,6 +111,19 @@ func (s *session) consume(k *keeper, queue topology.Queue, prefetch int) (*consu
 		c.end(cause)
 	}
 	return c, nil
+}
+
+// checkQueue finds out whether a quorum queue is down, since consuming from it would then close the connection of all.
+func (c *consumer) checkQueue() error {
+	switch {
+	case c.external:
+		kind, backlog, err := c.session.lookAtExternal(c.keeper, false)
+		c.quorum, c.hadBacklog = kind == topology.Quorum, backlog > 0
+		return err
+	case c.quorum:
+		return c.session.probeMain(c.keeper, false)
+	}
+	return nil
 }
 
 // hasOtherConsumer waits a moment first, because a consumer that has just closed is still counted.
@@ -212,10 +221,12 @@ func (c *consumer) sinceDelivery() time.Duration {
 	return math.MaxInt64
 }
 
+func (c *consumer) hasRoom() bool { return c.waiting.Load() && c.acks.outstanding() < c.prefetch }
+
 // isIdle reports whether the consumer has had room, and no delivery, for a while. That while
 // doubles with each replacement that has not helped, since a large message may just be slow.
 func (c *consumer) isIdle() bool {
-	if !c.waiting.Load() || c.acks.outstanding() >= c.prefetch {
+	if !c.hasRoom() {
 		c.busyAt = time.Now()
 	}
 	patience := backoff.Doubling{First: starvationInterval, Max: 2 * time.Minute}
@@ -252,6 +263,9 @@ func (c *consumer) Discard() {
 
 func (c *consumer) Cancel() iter.Seq[broker.Delivery] {
 	return func(yield func(broker.Delivery) bool) {
+		if c.isSilent() { // the call would hang, and then close the connection of all
+			return
+		}
 		if err := c.channel.Cancel(c.tag(), false); err != nil {
 			return // the channel has closed, and so has handed them back
 		}

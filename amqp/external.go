@@ -1,8 +1,11 @@
 package amqp
 
 import (
+	"cmp"
+	"errors"
+	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/rabbitmq/amqp091-go"
 
@@ -60,42 +63,76 @@ func (s *session) checkReadable(queue string) error {
 	})
 }
 
-// externalQueue is what is known of a subscription's external queue. Only a new consumer looks at it.
-type externalQueue struct {
-	mu     sync.Mutex
-	kind   topology.QueueType // asked once, since each refusal is a line in the broker's log
-	silent bool               // at the last look
-}
-
-// prepare makes sure that the queue answers before c consumes from it, which would otherwise
-// close the connection of all.
-func (e *externalQueue) prepare(c *consumer, singleActive bool) (err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+// lookAtExternal makes sure that a subscription's external queue answers, and records whether
+// it is silent. Unless it is to insist, it does not probe a backlog.
+func (s *session) lookAtExternal(k *keeper, insist bool) (kind topology.QueueType, backlog int, err error) {
+	u, queue := s.broker.upkeep, k.topology.External.Queue
+	before := u.findingsOf(k).external
+	kind = before.kind
 	look := func(d *declarer) error {
-		state, err := d.inspectExternal(c.queue)
-		if err == nil && e.kind == "" {
-			e.kind, err = d.typeOf(c.queue)
+		state, err := d.inspectExternal(queue)
+		if backlog = state.Messages; err == nil && kind == "" {
+			kind, err = d.typeOf(queue)
 		}
-		c.quorum, c.hadBacklog = e.kind == topology.Quorum, state.Messages > 0
-		if err != nil || !c.quorum || isInUse(state) { // only a queue with a leader gives a count
+		if err != nil || kind != topology.Quorum || backlog > 0 && !insist {
 			return err
 		}
-		prefetch := 1
-		if singleActive { // see probePrefetch
-			prefetch = c.prefetch
-		}
 		d.timeout = probeTimeout
-		return d.probe(c.queue, prefetch)
+		return d.probe(queue, u.probePrefetch(k.topology.Queue))
 	}
-	if s := c.session; e.silent { // so as not to break the shared connection again
+	if before.silence != nil { // so as not to break the shared connection again
 		err = s.checkAlone(s.ctx, s.node, look)
 	} else {
 		err = s.check(look)
 	}
-	e.silent = isInconclusive(err)
-	if isNotFound(err) {
-		e.kind = ""
+	switch {
+	case s.ctx.Err() != nil || errors.Is(err, errCannotCheck): // which says nothing of the queue
+	case isInconclusive(err):
+		u.noteExternal(k, externalFindings{kind, err})
+	case isNotFound(err):
+		u.noteExternal(k, externalFindings{})
+	default:
+		u.noteExternal(k, externalFindings{kind: kind})
 	}
-	return err
+	return kind, backlog, err
+}
+
+// externalFindings is what is known of a subscription's external queue.
+type externalFindings struct {
+	kind    topology.QueueType // asked only once, since each asking is a line in the broker's log
+	silence error              // why it is taken to be down
+}
+
+func (u *upkeep) noteExternal(k *keeper, now externalFindings) {
+	if before := u.findingsOf(k).external; before.kind == now.kind && before.silence == nil && now.silence == nil {
+		return
+	}
+	u.change(func() {
+		switch {
+		case now.silence != nil && k.external.silence == nil:
+			u.log.Error("a subscription's queue is down; trying again", "subscription", k.name, "error", now.silence)
+			tell(k.wake)
+		case now.silence == nil && k.external.silence != nil:
+			u.log.Info("a subscription's queue answers again", "subscription", k.name)
+		}
+		k.external = now
+	})
+}
+
+// keepExternal probes an external queue that is silent, or that sends nothing to a consumer
+// with room. The probe leaves any message to that consumer.
+func (s *session) keepExternal(k *keeper) {
+	unfed := slices.ContainsFunc(s.openConsumers(), func(c *consumer) bool {
+		return c.queue == k.topology.External.Queue && c.quorum && c.hasRoom() && c.sinceDelivery() > time.Second
+	})
+	if unfed || s.broker.upkeep.findingsOf(k).external.silence != nil {
+		_, _, _ = s.lookAtExternal(k, true) // it records a silence, and Consume reports anything else
+	}
+}
+
+// isSilent reports whether the consumer's queue is an external one that is down.
+func (c *consumer) isSilent() bool {
+	u := c.session.broker.upkeep
+	k := u.keeperOf(c.keeper.topology.Queue) // a reload may have replaced the consumer's own
+	return c.external && u.findingsOf(cmp.Or(k, c.keeper)).external.silence != nil
 }

@@ -22,16 +22,15 @@ type keeper struct {
 	suspected atomic.Bool  // a confirm for its queue has not come
 	starved   atomic.Int64 // consumers in a row that were replaced without having had one
 
-	external externalQueue
-
 	keeperFindings // guarded by the upkeep's lock
 }
 
 type keeperFindings struct {
 	condition
-	silence error  // why the main queue is taken to be down
-	damage  string // the sign of something that is being repaired
-	doubts  int    // grows with each doubt, which voids a check under way
+	silence  error // why the main queue is taken to be down
+	external externalFindings
+	damage   string // the sign of something that is being repaired
+	doubts   int    // grows with each doubt, which voids a check under way
 }
 
 func (k *keeper) isBoundTo(exchange string) bool {
@@ -47,7 +46,7 @@ func (k *keeper) doubt() {
 
 // problem returns why the subscription cannot work in full, or nil.
 func (f keeperFindings) problem() error {
-	if err := cmp.Or(f.silence, f.err); err != nil || f.checked {
+	if err := cmp.Or(f.silence, f.err, f.external.silence); err != nil || f.checked {
 		return err
 	}
 	return errBeingChecked
@@ -61,6 +60,10 @@ func (s *session) keep(k *keeper) (ok bool) {
 		if err := s.probeMain(k, true); isInconclusive(err) {
 			return false
 		}
+	}
+
+	if k.topology.External != nil {
+		s.keepExternal(k)
 	}
 
 	var now condition

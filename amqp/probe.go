@@ -27,11 +27,16 @@ const lastConsumer = "probe"
 
 // consumeLast starts a consumer whose low priority leaves messages to any other with room.
 // So it takes some only from a backlog, or from a consumer that leaves just then.
+//
+// A queue that is down starts all such consumers when it returns, and then finds them gone, one
+// after another. A later one has a higher priority, so that a message goes straight to the last,
+// and does not spend a delivery on each.
 func consumeLast(ch *amqp091.Channel, queue string, prefetch int) (<-chan amqp091.Delivery, error) {
 	if err := ch.Qos(prefetch, 0, false); err != nil {
 		return nil, err
 	}
-	return ch.Consume(queue, lastConsumer, false, false, false, false, amqp091.Table{"x-priority": int64(-1000)})
+	priority := time.Now().Unix() - 1<<32
+	return ch.Consume(queue, lastConsumer, false, false, false, false, amqp091.Table{"x-priority": priority})
 }
 
 // probeOf returns a check that probes a queue. Unless it is to insist, it fails with errBacklog

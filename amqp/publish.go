@@ -147,7 +147,7 @@ func (b *Broker) returned(m *wire.Message) {
 	for _, way := range b.upkeep.routing.Load().waysOf(m) {
 		if way.toMain && b.config.Topology == model.Declare {
 			b.upkeep.damaged(way.keeper.topology.Queue, "a message that it is bound to came back")
-		} else {
+		} else if !way.toExternal { // which only its owner can bind
 			tell(way.keeper.wake)
 		}
 	}
@@ -158,6 +158,8 @@ func (b *Broker) suspect(m *wire.Message) {
 	for _, way := range b.upkeep.routing.Load().waysOf(m) {
 		if way.toMain && !way.keeper.topology.Broadcast {
 			way.keeper.suspected.Store(true)
+			tell(way.keeper.wake)
+		} else if way.toExternal {
 			tell(way.keeper.wake)
 		}
 	}

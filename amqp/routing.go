@@ -27,8 +27,8 @@ type route struct {
 	binding topology.Binding
 	keeper  *keeper // nil where a whole exchange is held
 	why     error   // it is held
-	// toMain is false for the way to a dead-letter queue or a tier.
-	toMain bool
+	// Both are false for the way to a dead-letter queue or a tier.
+	toMain, toExternal bool
 }
 
 func (r route) takes(m *wire.Message) bool { return r.binding.Takes(r.kind, m.RoutingKey, m.Headers) }
@@ -84,6 +84,9 @@ func (r *routing) addKeeper(k *keeper, kinds map[string]topology.ExchangeType) {
 	}
 	if sub.External != nil {
 		add(sub.Main().Exchange, route{kind: topology.Fanout, toMain: true}, held)
+		for _, binding := range append([]topology.Binding{{Key: sub.External.Queue}}, sub.External.Presumed...) {
+			add(binding.Exchange, route{kind: kinds[binding.Exchange], binding: binding, toExternal: true}, k.external.silence != nil)
+		}
 	}
 	add(sub.DeadLetters().Exchange, route{kind: topology.Fanout}, false)
 	for i := range sub.Tiers {

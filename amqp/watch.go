@@ -175,7 +175,10 @@ func (s *session) watchConsumers() {
 		s.endIfNotRead()
 		_ = backoff.Sleep(s.ctx, time.Second) // the backlog may have been on its way
 		for _, c := range suspects {
-			if c.isIdle() && s.hasBacklog(c) {
+			if c.external && !c.isSilent() {
+				s.keepExternal(c.keeper) // a new consumer would not mend a queue that is down
+			}
+			if c.isIdle() && !c.isSilent() && s.hasBacklog(c) {
 				c.starve()
 			}
 		}

@@ -259,12 +259,30 @@ func TestExternalQueueThatIsDownBreaksOnlyItsSubscription(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
 	w.theirs(erp, quorum())
+	routes := strings.Replace(orders, "messages:\n", "messages:\n  order: {encryption: orders, queue: 'erp:orders'}\n", 1)
+	g := w.start(routes + strings.TrimPrefix(external("messages: order, "), "subscriptions:\n") + "broker: {heartbeat: 2s, publish_attempts: 1}")
 	thaw := w.freeze("^erp")
-	g := w.begin(orders + strings.TrimPrefix(external(""), "subscriptions:\n"))
 	g.broken("orders", `queue "erp:orders" does not answer`)
+	g.post("order", "{}").refused(503, "broker_unavailable", "not published")
 	g.trickle().undisturbed(w.hook)
 	thaw()
-	w.hook.awaitAll(w.produce(1))
+	w.hook.awaitAll([]string{g.ready().publish("order", "{}")})
+}
+
+func TestProbesOfAQueueThatIsDownDoNotUseUpItsDeliveryLimit(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.theirs(erp, amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": int64(3)})
+	ids := w.produce(1)
+	thaw := w.freeze("^erp")
+	g := w.begin(external(""))
+	g.broken("orders", `queue "erp:orders" does not answer`)
+	assert.Eventually(t, "five probes wait in the queue's mailbox", func() bool {
+		mailbox := w.ctl("eval", fmt.Sprintf(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<%q>>)), {Name, _} = amqqueue:get_pid(Q), process_info(whereis(Name), messages).`, w.vhost, erp))
+		return strings.Count(mailbox, "{checkout,") >= 5
+	})
+	thaw()
+	w.hook.awaitAll(ids)
 }
 
 func TestReloadToAMissingExternalQueueIsRefused(t *testing.T) {

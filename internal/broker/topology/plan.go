@@ -62,8 +62,8 @@ type Subscription struct {
 type External struct {
 	Queue        string
 	SingleActive bool
-	// Presumed are the bindings that the subscription's messages call for. Only the broker in
-	// memory makes them, since the queue has no owner there.
+	// Presumed are the bindings that the subscription's messages call for. They are left to
+	// the owner, except on the broker in memory, where there is none.
 	Presumed []Binding
 }
 
