@@ -208,16 +208,23 @@ func (s *session) trimPlan(old topology.Plan) (err error) {
 			}
 			return d.unbind(queue, left.Bindings)
 		}
+		var found keeperFindings
+		if k := s.broker.upkeep.keeperOf(left.Queue); k != nil {
+			found = s.broker.upkeep.findingsOf(k)
+		}
 		switch {
 		case left.Broadcast:
 			owner := s.declarerOn(s.consuming)
 			err = errors.Join(err, remove(owner))
 			owner.close()
-		case !left.Removed && s.broker.config.Topology == model.Declare && !s.broker.upkeep.isForeign(left.Queue):
+		case left.Removed || s.broker.config.Topology != model.Declare:
+		case found.usable || found.other.madeAs != nil: // any other queue may be another program's
 			err = errors.Join(err, s.check(remove))
+		case !found.checked || isInconclusive(found.err):
+			err = errors.Join(err, errBeingChecked)
 		}
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errBeingChecked) {
 		s.broker.log.Warn("cannot remove a binding that the routes have dropped; trying again later", "error", err)
 	}
 	return err

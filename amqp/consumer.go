@@ -263,7 +263,7 @@ func (c *consumer) Discard() {
 
 func (c *consumer) Cancel() iter.Seq[broker.Delivery] {
 	return func(yield func(broker.Delivery) bool) {
-		if c.isSilent() { // the call would hang, and then close the connection of all
+		if down := c.isDown(); down { // the call would hang, and then close the connection of all
 			return
 		}
 		if err := c.channel.Cancel(c.tag(), false); err != nil {

@@ -71,13 +71,20 @@ func (s *session) lookAtExternal(k *keeper, insist bool) (kind topology.QueueTyp
 	kind = before.kind
 	look := func(d *declarer) error {
 		state, err := d.inspectExternal(queue)
-		if backlog = state.Messages; err == nil && kind == "" {
+		if err == nil && kind == "" {
 			kind, err = d.typeOf(queue)
 		}
+		d.timeout = probeTimeout
+		if err == nil && kind == topology.Quorum && !insist && !isInUse(state) { // a slow queue's zeros may hide a backlog
+			err = d.on(queueNamed(queue), needsAny, func(ch *amqp091.Channel) (err error) {
+				state, err = countInTime(ch, queue)
+				return err
+			})
+		}
+		backlog = state.Messages
 		if err != nil || kind != topology.Quorum || backlog > 0 && !insist {
 			return err
 		}
-		d.timeout = probeTimeout
 		return d.probe(queue, u.probePrefetch(k.topology.Queue))
 	}
 	if before.silence != nil { // so as not to break the shared connection again
@@ -123,7 +130,7 @@ func (u *upkeep) noteExternal(k *keeper, now externalFindings) {
 // with room. The probe leaves any message to that consumer.
 func (s *session) keepExternal(k *keeper) {
 	unfed := slices.ContainsFunc(s.openConsumers(), func(c *consumer) bool {
-		return c.queue == k.topology.External.Queue && c.quorum && c.hasRoom() && c.sinceDelivery() > time.Second
+		return c.queue == k.topology.External.Queue && c.quorum && c.hasRoom() && min(time.Since(c.began), c.sinceDelivery()) > time.Second
 	})
 	if unfed || s.broker.upkeep.findingsOf(k).external.silence != nil {
 		_, _, _ = s.lookAtExternal(k, true) // it records a silence, and Consume reports anything else
@@ -135,4 +142,25 @@ func (c *consumer) isSilent() bool {
 	u := c.session.broker.upkeep
 	k := u.keeperOf(c.keeper.topology.Queue) // a reload may have replaced the consumer's own
 	return c.external && u.findingsOf(cmp.Or(k, c.keeper)).external.silence != nil
+}
+
+// isDown looks at the consumer's queue in those ways that can take no message from it.
+func (c *consumer) isDown() bool {
+	if silent := c.isSilent(); silent || !c.quorum || c.sinceDelivery() < time.Second {
+		return silent
+	}
+	s := c.session
+	err := s.checkShared(func(d *declarer) error {
+		d.timeout = probeTimeout
+		var state amqp091.Queue
+		err := d.on(queueNamed(c.queue), needsAny, func(ch *amqp091.Channel) (err error) {
+			state, err = countBesideConsumer(ch, c.queue)
+			return err
+		})
+		if err != nil || state.Messages > 0 || c.acks.outstanding() >= c.prefetch {
+			return err
+		}
+		return d.probe(c.queue, 1)
+	})
+	return errors.Is(err, errNoAnswer)
 }

@@ -139,6 +139,9 @@ func (u *upkeep) record(k *keeper, before keeperFindings, now condition) (ok boo
 		case now.err == nil && k.err != nil:
 			u.log.Info("a subscription's queues are in place again", "subscription", k.name)
 		}
+		if !k.checked && len(u.pendingTrims) > 0 { // which may wait for this check
+			tell(u.wake)
+		}
 		k.condition = now
 		if now.err == nil && k.damage != "" {
 			u.repaired(k.damage, "subscription", k.name)

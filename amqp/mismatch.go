@@ -19,9 +19,6 @@ type otherQueue struct {
 	madeAs *topology.Queue
 }
 
-// isForeign reports whether the main queue is known to be another program's.
-func (o otherQueue) isForeign() bool { return o.mismatch != "" && o.madeAs == nil }
-
 // findSettings looks for the settings under which a routes file could have made a queue.
 //
 // It finds out by declaring, so it would make the wrong queue if an operator had just deleted this one.

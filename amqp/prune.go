@@ -43,6 +43,10 @@ type pruner struct {
 // prune removes bindings first, then retry tiers, the main queue and the dead-letter queue,
 // so that a queue that is kept still has the queues that its messages go on to.
 func (p *pruner) prune(left topology.Leftover) {
+	if left.NowExternal {
+		p.record("keep", left.Queue, "it, or one of its retry or dead-letter queues, is now external")
+		return
+	}
 	switch _, err := p.inspect(left.Queue); {
 	case left.Broadcast || isNotFound(err):
 	case err != nil:

@@ -67,7 +67,7 @@ func (d *declarer) mainQueue(sub topology.Subscription, q topology.Queue, now *c
 			now.other = otherQueue{mismatch.Error(), madeAs}
 		}
 		now.err = withRemedy(now.err, mainRemedy(sub, mismatch, now.other.madeAs))
-		if now.other.isForeign() {
+		if now.other.madeAs == nil {
 			return // its owner's settings or consumers could drop our messages
 		}
 	case isNotFound(now.err):

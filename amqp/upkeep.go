@@ -98,12 +98,6 @@ func (u *upkeep) findingsOf(k *keeper) keeperFindings {
 	return k.keeperFindings
 }
 
-// isForeign reports whether a subscription's queue has turned out to be another program's.
-func (u *upkeep) isForeign(queue string) bool {
-	k := u.keeperOf(queue)
-	return k != nil && u.findingsOf(k).other.isForeign()
-}
-
 // doubt holds back the messages of the chosen subscriptions until each has been checked again.
 func (u *upkeep) doubt(chosen func(*keeper) bool) {
 	u.change(func() {

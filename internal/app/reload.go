@@ -94,6 +94,8 @@ func (r *reloader) reload() error {
 	leftovers := next.Plan().Leftovers(old.Plan())
 	for _, left := range leftovers {
 		switch {
+		case left.NowExternal:
+			r.Log.Warn("a queue is now external, so any dead letters from before stay where they are", "queue", left.DeadLetters().Name)
 		case left.Removed && left.External != nil:
 			r.Log.Warn("a removed subscription's own queue may still hold messages of its external one", "queue", left.Queue)
 		case left.Removed && !left.Broadcast && len(left.Bindings) > 0:

@@ -54,7 +54,7 @@ func (r *Report) addLeftover(left topology.Leftover) {
 				r.Unbound = append(r.Unbound, fmt.Sprintf("queue %q from %s", left.Queue, binding))
 			}
 		}
-	case left.Broadcast: // its queue goes with it
+	case left.Broadcast || left.NowExternal: // its queue goes with it, or is still read
 	case len(left.Bindings) > 0:
 		orphan(left.Queue, ", which stays bound and goes on filling")
 	default:

@@ -49,6 +49,10 @@ func TestBetween(t *testing.T) {
 		"another exchange type": {"refund: {", "refund: {exchange_type: fanout, ", []string{`refused exchange "refund" cannot change its type or its alternate exchange`}},
 		"another queue type":    {`url: "http`, `queue: {type: classic}, url: "http`, []string{`refused queue "billing" cannot change its x-queue-type, so subscription billing needs a new queue`}},
 		"a length limit":        {`url: "http`, `queue: {arguments: {x-max-length: 5}}, url: "http`, []string{`refused queue "billing" cannot change its x-max-length, so subscription billing needs a new queue`}},
+		"now external": {`refund], url`, `refund], queue: {external: true}, policy: no-retry, url`, []string{
+			`declared queue "hopgate.gateway.billing"`, `declared queue "hopgate.gateway.billing.dlq"`,
+			`orphaned queue "billing.retry.0"`, `orphaned queue "billing.retry.1"`, `orphaned queue "billing.dlq", with any dead letters`,
+		}},
 		"no subscription": {"  billing:", "  # billing:", []string{
 			`orphaned queue "billing", which stays bound and goes on filling`, `orphaned queue "billing.retry.0"`, `orphaned queue "billing.retry.1"`,
 			`orphaned queue "billing.dlq", with any dead letters`, `orphaned exchange "Fault.Exchange"`,

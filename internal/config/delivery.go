@@ -64,6 +64,15 @@ func (l *loader) checkOrderKey(sub *model.Subscription) {
 	}
 }
 
+// checkPriorities warns of a priority that lets a message overtake in an ordered queue.
+func (l *loader) checkPriorities(sub *model.Subscription) {
+	for _, message := range sub.Messages {
+		if sub.Ordered() && message.AMQP != nil && message.AMQP.Priority != nil && message.AMQP.Priority.Ref != nil {
+			l.warnings.Add(l.At(sub, "order_by", "concurrency").Position, "message %q has a priority, with which one event can overtake another in the queue", message.Name)
+		}
+	}
+}
+
 func (l *loader) resolveFilter(sub *model.Subscription) {
 	at := l.At(sub, "filter")
 	if !l.Has(sub, "filter") || at.Invalid {
@@ -126,6 +135,17 @@ func (l *loader) checkCycles(routes *model.Routes) {
 	subscribers := map[*model.Message][]*model.Subscription{}
 	for _, sub := range model.Sorted(routes.Subscriptions) {
 		for _, message := range sub.Messages {
+			subscribers[message] = append(subscribers[message], sub)
+		}
+	}
+	verbatim := map[model.Short]*model.Subscription{} // by queue
+	for _, sub := range routes.Subscriptions {
+		if sub.Verbatim != nil {
+			verbatim[sub.Queue.Name] = sub
+		}
+	}
+	for _, message := range routes.Messages {
+		if sub := verbatim[message.Queue]; sub != nil {
 			subscribers[message] = append(subscribers[message], sub)
 		}
 	}

@@ -36,6 +36,7 @@ func (l *loader) resolveSubscriptions(routes *model.Routes) {
 		l.resolveEndpoint(sub)
 		l.resolveResponse(routes, sub)
 		l.checkOrderKey(sub)
+		l.checkPriorities(sub)
 		l.checkBindings(sub, byExchange)
 		l.checkWildcards(sub)
 	}

@@ -285,6 +285,34 @@ func TestProbesOfAQueueThatIsDownDoNotUseUpItsDeliveryLimit(t *testing.T) {
 	w.hook.awaitAll(ids)
 }
 
+func TestStopDoesNotWaitForAnExternalQueueThatIsDown(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.theirs(erp, quorum())
+	g := w.start(external("") + "server: {drain: 10m}")
+	w.freeze("^erp")
+	g.stop() // which would wait for an answer to the cancel, until the broker closed the connection
+}
+
+func TestOrderedMovesIgnorePriorityAndWaitForTheirQueue(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.theirs(erp, amqp091.Table{"x-queue-type": "classic", "x-single-active-consumer": true})
+	var ids []string
+	for n := range 30 {
+		ids = append(ids, strconv.Itoa(n))
+		w.inject("", erp, amqp091.Publishing{MessageId: ids[n], CorrelationId: "key", Priority: uint8(n % 2 * 5)})
+	}
+	w.asUser("test", ".*", `(dlx|dlq|orders)$`, ".*")
+	g := w.begin(strings.Replace(external("order_by: correlation_id, concurrency: 2, "), "true", "true, single_active: true", 1))
+	g.broken("orders", "cannot place a message of its external queue")
+	w.asUser("test", ".*", ".*", ".*")
+	for _, id := range ids {
+		assert.Equal(t, "the next call", w.hook.next().id, id)
+	}
+	assert.Equal(t, "hand-backs", g.subscription("orders").Counts["handed_back"], 0)
+}
+
 func TestReloadToAMissingExternalQueueIsRefused(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)

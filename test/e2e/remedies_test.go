@@ -232,7 +232,7 @@ func TestPruneLeavesOtherProgramsQueuesAlone(t *testing.T) {
 			assert.NoError(t, w.channel().QueueBind("billing", "order.created", "order.created", false, nil))
 			before := w.notOurs()
 			pruned, _ := w.run(0, w.writeRoutes(c.today), "topology", "prune", "--from", w.writeRoutes(c.old))
-			assert.Equal(t, "it deletes or unbinds", strings.Contains(pruned, "delete") || strings.Contains(pruned, "unbind"), false)
+			assert.Equal(t, "it deletes or unbinds", strings.Contains(pruned, "delete ") || strings.Contains(pruned, "unbind"), false)
 			assert.DeepEqual(t, "the definitions", w.notOurs(), before)
 		})
 	}
@@ -240,13 +240,19 @@ func TestPruneLeavesOtherProgramsQueuesAlone(t *testing.T) {
 
 func TestReloadLeavesTheBindingsOfSomeonesQueue(t *testing.T) {
 	t.Parallel()
-	w := onRabbit(t)
-	w.theirs("billing", classicTTL)
-	exchangeExists("order.created", "topic")(w)
-	assert.NoError(t, w.channel().QueueBind("billing", "order.created", "order.created", false, nil))
-	before := w.notOurs()
-	g := w.begin(orders)
-	g.broken("billing", "exists with")
-	g.apply(with("bind: other"))
-	assert.DeepEqual(t, "the definitions", w.notOurs(), before)
+	for reason, configure := range map[string]string{"exists with": ".*", "ACCESS_REFUSED": "^(order|Fault)"} {
+		t.Run(reason, func(t *testing.T) {
+			t.Parallel()
+			w := onRabbit(t)
+			w.theirs("billing", classicTTL)
+			exchangeExists("order.created", "topic")(w)
+			assert.NoError(t, w.channel().QueueBind("billing", "order.created", "order.created", false, nil))
+			before := w.notOurs()
+			w.asUser("test", configure, ".*", ".*")
+			g := w.begin(orders)
+			g.broken("billing", reason)
+			g.apply(with("bind: other"))
+			assert.DeepEqual(t, "the definitions", w.notOurs(), before)
+		})
+	}
 }

@@ -25,7 +25,8 @@ type consumerRun struct {
 	// finishing is set once the run is to end with its last held delivery.
 	finishing atomic.Bool
 	// What has become of the consumer and its deliveries.
-	lost, anyAcked, anyHandedBack atomic.Bool
+	lost, anyAcked atomic.Bool
+	returns        atomic.Int64 // how often one that it hands back will then have been returned, or 0
 	// intake ends when nothing new may start. Calls under way may still finish.
 	intake    context.Context
 	endIntake context.CancelFunc
@@ -69,7 +70,11 @@ func (q *queueReader) consume(intake, work context.Context, consumer broker.Cons
 	r.handlers.Wait()
 	consumer.Close()
 	q.sub.state.handedBack.prune()
-	q.noteEnd(runEnd{time.Since(began), errors.Is(err, broker.ErrDropped), r.anyHandedBack.Load() && !r.lost.Load(), r.anyAcked.Load()})
+	end := runEnd{lasted: time.Since(began), dropped: errors.Is(err, broker.ErrDropped), progressed: r.anyAcked.Load()}
+	if !r.lost.Load() {
+		end.returns = r.returns.Load()
+	}
+	q.noteEnd(end)
 }
 
 // next is [broker.Consumer.Next], and notes the loss of the consumer.

@@ -77,7 +77,7 @@ var roomBackoff = backoff.Doubling{First: 2 * time.Millisecond, Max: time.Second
 // any longer. So a backlog stays in the external queue.
 func (r *consumerRun) gather(work context.Context) (batch []*delivery, err error) {
 	received, err := r.next(r.intake)
-	due := time.Now().Add(r.sub.parts.MaxHold)
+	due := time.Now().Add(r.sub.parts.MaxHold / 2) // the other half is for settleInOrder
 	for waits := 0; ; {
 		switch {
 		case err == nil && received.TimesReturned() > 0:
@@ -110,14 +110,15 @@ func (r *consumerRun) settleInOrder(ctx context.Context, batch []*delivery) {
 	for i, d := range batch {
 		copies[i] = copyOf(ctx, r.sub.parts.Service, d, move)
 	}
+	defer time.AfterFunc(r.sub.parts.MaxHold/2, r.endIntake).Stop()
 	failed := false
 	for i, err := range r.sub.parts.Broker.Publish(context.WithoutCancel(ctx), copies...) {
 		failed = failed || err != nil
 		switch {
 		case !failed:
 			r.acknowledge(ctx, batch[i], move)
-		case !r.anyHandedBack.Load():
-			r.settle(ctx, batch[i], handBack)
+		case r.returns.Load() == 0:
+			r.settle(ctx, batch[i], move)
 		}
 	}
 }

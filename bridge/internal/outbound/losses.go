@@ -20,19 +20,23 @@ const (
 type runEnd struct {
 	lasted     time.Duration
 	dropped    bool // with [broker.ErrDropped]
-	unmoved    bool // it was not lost, and yet had to hand messages back
-	progressed bool // it has settled some
+	progressed bool // it has settled some messages
+	// returns is set if it could not move a message. It is the broker's count, and so includes other replicas' failures.
+	returns int64
 }
 
 // countLosses returns the count of losses after one more run.
 func countLosses(before int64, end runEnd) int64 {
-	if end.lasted >= calmTime && !end.unmoved {
+	if end.returns > 0 {
+		return max(before+1, end.returns)
+	}
+	if end.lasted >= calmTime {
 		before = 0
 	}
 	switch {
 	case end.dropped && end.progressed: // so no one message keeps breaking it
 		return min(before+1, carefulAfter)
-	case end.dropped || end.unmoved:
+	case end.dropped:
 		return before + 1
 	}
 	return before

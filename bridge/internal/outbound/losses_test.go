@@ -16,7 +16,8 @@ func TestCountLosses(t *testing.T) {
 		"drops with progress never break it":          {5, runEnd{dropped: true, progressed: true}, carefulAfter},
 		"a calm run forgets the earlier ones":         {5, runEnd{lasted: calmTime}, 0},
 		"a drop after a calm run is the first":        {5, runEnd{lasted: calmTime, dropped: true}, 1},
-		"a long hold that cannot be moved is no calm": {5, runEnd{lasted: time.Hour, unmoved: true}, brokenAfter},
+		"a long hold that cannot be moved is no calm": {5, runEnd{lasted: time.Hour, returns: 1}, brokenAfter},
+		"other replicas could not move it either":     {0, runEnd{returns: brokenAfter}, brokenAfter},
 	} {
 		if got := countLosses(c.before, c.end); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)

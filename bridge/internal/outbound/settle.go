@@ -37,7 +37,7 @@ func (r *consumerRun) settle(ctx context.Context, d *delivery, res result) {
 	if !safe {
 		s.parts.Emit(ctx, d.event(handBack))
 		s.state.handedBack.remember(d)
-		r.anyHandedBack.Store(true)
+		r.returns.Store(max(r.returns.Load(), int64(d.TimesReturned())+1))
 		r.endIntake()
 		return
 	}
@@ -77,7 +77,11 @@ func copyOf(ctx context.Context, service model.Name, d *delivery, res result) *w
 	case res.outcome == event.DeadLettered:
 		return d.DeadCopy(queues.DeadLetters().Exchange, d.failure(ctx, service, res.cause, res.code), cmp.Or(d.firstFailed, now), now)
 	case res.outcome == event.Moved:
-		return d.MovedCopy(queues.Main().Exchange, d.attempts)
+		moved := d.MovedCopy(queues.Main().Exchange, d.attempts)
+		if d.settings.Ordered() {
+			moved.Priority = 0 // which RabbitMQ 4's quorum queues would heed
+		}
+		return moved
 	case res.outcome == event.Retried:
 		return d.RetryCopy(queues.ExactTier(res.tier).Exchange, res.wait, d.attempts, now)
 	case d.lastFailed.IsZero():

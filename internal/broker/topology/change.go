@@ -32,10 +32,11 @@ type Leftover struct {
 	KeptTiers int
 	// KeptDeadLetters says that the newer plan still has its dead-letter queue.
 	KeptDeadLetters bool
+	// NowExternal says that the newer plan reads one of its queues as another program's, so none may be touched.
+	NowExternal bool
 }
 
-// Leftovers lists what only the older plan has. It passes over a subscription any of whose
-// queues has become external.
+// Leftovers lists what only the older plan has.
 func (p Plan) Leftovers(old Plan) []Leftover {
 	current := p.byQueue()
 	external := map[string]bool{}
@@ -46,16 +47,13 @@ func (p Plan) Leftovers(old Plan) []Leftover {
 	}
 	var leftovers []Leftover
 	for _, oldSub := range old.Subscriptions {
-		if external[oldSub.Queue] {
-			continue
-		}
 		newSub, kept := current[oldSub.key()]
 		_, broadcastChanged := current[queueKey{oldSub.Queue, !oldSub.Broadcast}]
 		oldSub.Bindings = slices.DeleteFunc(slices.Concat(oldSub.Bindings, oldSub.Unmerged), func(b Binding) bool {
 			return slices.Contains(newSub.Bindings, b) || slices.Contains(newSub.Unmerged, b)
 		})
 		if !kept || len(oldSub.Bindings) > 0 || len(newSub.Tiers) < len(oldSub.Tiers) {
-			leftovers = append(leftovers, Leftover{oldSub, !kept, len(newSub.Tiers), kept || broadcastChanged})
+			leftovers = append(leftovers, Leftover{oldSub, !kept, len(newSub.Tiers), kept || broadcastChanged, external[oldSub.Queue]})
 		}
 	}
 	return leftovers
