@@ -44,10 +44,10 @@ func (d *declarer) typeOf(queue string) (topology.QueueType, error) {
 		return ch.Close()
 	})
 	switch reason := refusalIn(err).Reason; {
-	case strings.Contains(reason, "of queue type rabbit_classic_queue"):
-		return topology.Classic, nil
-	case err == nil || strings.Contains(reason, "invalid arg 'x-stream-offset'"): // the broker cuts off the type after a long name
+	case strings.Contains(reason, "of queue type rabbit_quorum_queue"):
 		return topology.Quorum, nil
+	case err == nil || strings.Contains(reason, "invalid arg 'x-stream-offset'"): // also if a long name has cut off the type
+		return topology.Classic, nil
 	}
 	return "", err
 }

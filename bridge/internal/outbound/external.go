@@ -1,6 +1,7 @@
 package outbound
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -64,7 +65,7 @@ func (r *consumerRun) moveInOrder(work context.Context) error {
 		r.settleInOrder(work, batch)
 		r.sub.state.held.Add(-int64(len(batch)))
 		r.held.Store(0)
-		if err != nil {
+		if err := cmp.Or(err, r.intake.Err()); err != nil { // nothing may follow a message that goes back
 			return err
 		}
 	}
