@@ -118,7 +118,7 @@ func TestConsoleSaysHowToMendABrokenSubscription(t *testing.T) {
 	p.shows(row+"[data-slot=why]", `queue "victim" exists with`)
 	p.shows("#headline", "1 subscription needs attention")
 	p.click(row + "button")
-	p.shows("#subscription [data-slot=diagnosis]", "empty and delete the queue")
+	p.shows("#subscription [data-slot=diagnosis]", "queue.external: true")
 	w.deleteQueue("victim")
 	p.shows("#subscription [data-slot=state]", "Running")
 }

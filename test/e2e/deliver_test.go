@@ -235,9 +235,10 @@ func TestBrokersOwnHistoryCountsButDoesNotTravel(t *testing.T) {
 	death := amqp091.Table{
 		"queue": "billing", "reason": "expired", "count": int64(2), "exchange": "orders", "routing-keys": []any{"order.first"}, "time": time.Now(),
 	}
+	inTier := amqp091.Table{"queue": "billing.retry.0", "reason": "expired", "count": int64(2)}
 	w.inject("orders", "order.eu", amqp091.Publishing{
 		Body: []byte("{}"), Expiration: "3600000", UserId: "guest",
-		Headers: amqp091.Table{"x-death": []any{death}, "CC": []any{"elsewhere"}, "nested": amqp091.Table{"list": []any{amqp091.Table{"n": int32(1)}}}},
+		Headers: amqp091.Table{"x-death": []any{inTier, death}, "CC": []any{"elsewhere"}, "nested": amqp091.Table{"list": []any{amqp091.Table{"n": int32(1)}}}},
 	})
 	dead := w.deadLetter("billing", "RETRIES_EXHAUSTED", "HTTP_500", 4)
 	first := w.hook.next()

@@ -130,7 +130,7 @@ func TestQueueWithOtherArgumentsBreaksOnlyItsSubscription(t *testing.T) {
 	w := onRabbit(t)
 	w.declare("victim", amqp091.Table{"x-message-ttl": 1})
 	g := w.begin(neighbours + "broker: {publish_attempts: 1}")
-	contains(t, g.broken("victim", `queue "victim" exists with`), "empty and delete the queue")
+	contains(t, g.broken("victim", `queue "victim" exists with`), "queue.external: true")
 	traffic := g.trickle()
 	g.post("refund", "{}").refused(503, "broker_unavailable", "not in place")
 	assert.Equal(t, "refusal of a reload beside it", g.save(neighbours+"broker: {publish_attempts: 1}\n# edited"), "")
