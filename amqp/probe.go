@@ -29,7 +29,7 @@ const lastConsumer = "probe"
 // So it takes some only from a backlog, or from a consumer that leaves just then.
 //
 // A queue that is down starts all such consumers when it returns, and then finds them gone, one
-// after another. A later one has a higher priority, so that a message goes straight to the last,
+// after another. A later one has a higher priority, so that a message passes over most of them,
 // and does not spend a delivery on each.
 func consumeLast(ch *amqp091.Channel, queue string, prefetch int) (<-chan amqp091.Delivery, error) {
 	if err := ch.Qos(prefetch, 0, false); err != nil {

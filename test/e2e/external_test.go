@@ -272,15 +272,17 @@ func TestExternalQueueThatIsDownBreaksOnlyItsSubscription(t *testing.T) {
 func TestProbesOfAQueueThatIsDownDoNotUseUpItsDeliveryLimit(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
-	w.theirs(erp, amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": int64(3)})
+	w.theirs(erp, amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": int64(7)})
 	ids := w.produce(1)
 	thaw := w.freeze("^erp")
 	g := w.begin(external(""))
 	g.broken("orders", `queue "erp:orders" does not answer`)
-	assert.Eventually(t, "five probes wait in the queue's mailbox", func() bool {
-		mailbox := w.ctl("eval", fmt.Sprintf(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<%q>>)), {Name, _} = amqqueue:get_pid(Q), process_info(whereis(Name), messages).`, w.vhost, erp))
-		return strings.Count(mailbox, "{checkout,") >= 5
-	})
+	for _, probes := range []int{5, 9} {
+		assert.Eventually(t, fmt.Sprint(probes, " probes wait in the queue's mailbox"), func() bool {
+			mailbox := w.ctl("eval", fmt.Sprintf(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<%q>>)), {Name, _} = amqqueue:get_pid(Q), process_info(whereis(Name), messages).`, w.vhost, erp))
+			return strings.Count(mailbox, "{checkout,") >= probes
+		})
+	}
 	thaw()
 	w.hook.awaitAll(ids)
 }

@@ -129,6 +129,14 @@ var externalRemedies = map[string]remedyCase{
 		},
 		routes: external(""), queue: erp, reason: "exclusive use", remedy: "have that program share it", act: func(w *world, _ string) { w.conn.Close() },
 	},
+	"an exclusive queue": {
+		setUp: func(w *world) {
+			_, err := w.channel().QueueDeclare(erp, false, false, true, false, amqp091.Table{"x-queue-type": "classic"})
+			assert.NoError(w.t, err)
+			w.theirs("other", nil)
+		},
+		routes: external(""), queue: "other", reason: "exclusive use", remedy: "another queue.name", edit: [2]string{erp, "other"},
+	},
 	"own queues of another type": {
 		setUp:  func(w *world) { w.theirs(erp, nil); madeBy(external(""))(w) },
 		routes: strings.Replace(external(""), "true", "true, type: classic", 1), queue: erp,
@@ -173,6 +181,18 @@ func TestEachRemedyWorksWhenItIsFollowed(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestArgumentThatOnlyNewerBrokersTake(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	const argument = "x-queue-leader-locator: balanced"
+	routes := with("queue: {type: classic, arguments: {" + argument + "}}")
+	if !strings.HasPrefix(node.Version, "3.") {
+		w.hook.awaitAll([]string{w.start(routes).publish("order.created", "{}")})
+		return
+	}
+	remedyCase{routes: routes, reason: "x-queue-leader-locator", remedy: "remove that argument from queue.arguments", edit: [2]string{argument, ""}}.follow(w)
 }
 
 func (c remedyCase) follow(w *world) {
