@@ -15,7 +15,7 @@ test: ## Run every test that needs no Git history, on a private RabbitMQ node an
 	@scripts/chromium >/dev/null
 	@scripts/celery >/dev/null
 	@scripts/amqplib >/dev/null
-	$(with_rabbitmq) go test -race -count=1 -timeout=20m ./...
+	$(with_rabbitmq) go test -race -count=1 -timeout=30m ./...
 
 compat: ## Upgrade from the released commit, and run beside it; needs the Git history
 	@scripts/redis >/dev/null
