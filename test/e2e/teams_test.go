@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,7 +61,10 @@ func TestPlanAsksTheBrokerAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
 	w.theirs("billing", classicTTL)
-	before := w.ctl("list_queues", "--vhost", w.vhost, "name") + w.ctl("list_exchanges", "--vhost", w.vhost, "name")
+	names := func() string { // sorted, since the broker lists them in no fixed order
+		return strings.Join(slices.Sorted(strings.Lines(w.ctl("list_queues", "--vhost", w.vhost, "name")+w.ctl("list_exchanges", "--vhost", w.vhost, "name"))), "")
+	}
+	before := names()
 	today := orders + strings.TrimPrefix(external(""), "subscriptions:\n") + `  fresh: {messages: order.created, url: "${HOOK}"}`
 	w.plan(0, withoutBilling, today, "--offline")
 	w.plan(0, withoutBilling, today, "--broker", "amqp://"+testkit.Loopback(testkit.FreePort()))
@@ -69,7 +73,7 @@ func TestPlanAsksTheBrokerAndChangesNothing(t *testing.T) {
 	contains(t, fmt.Sprint(refused), `queue "billing" exists with`, `queue "erp:orders" is missing`)
 	const unbound = "messages: {order.created: {encryption: orders, external: true}}\n"
 	contains(t, fmt.Sprint(w.plan(1, unbound, unbound+strings.Replace(teamFile, "billing:", "fresh:", 1)).Refused), `exchange "order.created" is missing`)
-	assert.Equal(t, "on the broker", w.ctl("list_queues", "--vhost", w.vhost, "name")+w.ctl("list_exchanges", "--vhost", w.vhost, "name"), before)
+	assert.Equal(t, "on the broker", names(), before)
 }
 
 func TestPlansMigrationLosesNothing(t *testing.T) {
