@@ -91,14 +91,9 @@ func (c *consumer) checkQueue() error {
 }
 
 // hasOtherConsumer waits a moment first, because a consumer that has just closed is still counted.
-func (s *session) hasOtherConsumer(queue string) (has bool) {
+func (s *session) hasOtherConsumer(queue string) bool {
 	_ = backoff.Sleep(s.ctx, 100*time.Millisecond)
-	_ = s.checkShared(func(d *declarer) error { // this only decides what status says
-		state, err := d.inspect(queue)
-		has = state.Consumers > 0
-		return err
-	})
-	return has
+	return s.countsOf(queue).Consumers > 0
 }
 
 func (c *consumer) open(conn *connection) (err error) {

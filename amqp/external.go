@@ -87,11 +87,7 @@ func (s *session) lookAtExternal(k *keeper, insist bool) (kind topology.QueueTyp
 		}
 		return d.probe(queue, u.probePrefetch(k.topology.Queue))
 	}
-	if before.silence != nil { // so as not to break the shared connection again
-		err = s.checkAlone(s.ctx, s.node, look)
-	} else {
-		err = s.check(look)
-	}
+	err = s.recheck(before.silence, look)
 	switch {
 	case s.ctx.Err() != nil || errors.Is(err, errCannotCheck): // which says nothing of the queue
 	case isInconclusive(err):

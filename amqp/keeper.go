@@ -75,11 +75,7 @@ func (s *session) keep(k *keeper) (ok bool) {
 		return now.err
 	}
 	now = before.condition
-	if isInconclusive(before.err) { // so as not to break the shared connection again
-		now.err = s.checkAlone(s.ctx, s.node, apply)
-	} else {
-		now.err = s.check(apply)
-	}
+	now.err = s.recheck(before.err, apply)
 	now.checked = true
 	if now.usable && !delivering && k.topology.Main().Type == topology.Quorum {
 		_ = s.probeMain(k, false) // it records a silence, and Consume reports a refusal

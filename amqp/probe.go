@@ -68,17 +68,13 @@ func (s *session) probeMain(k *keeper, insist bool) (err error) {
 		}
 		return nil
 	}
-	wasSilent := u.findingsOf(k).silence != nil
-	if wasSilent { // so as not to break the shared connection again
-		err = s.checkAlone(s.ctx, s.node, probe)
-	} else {
-		err = s.check(probe)
-	}
+	silence := u.findingsOf(k).silence
+	err = s.recheck(silence, probe)
 	switch {
 	case s.ctx.Err() != nil || errors.Is(err, errCannotCheck): // which says nothing of the queue
 	case isInconclusive(err):
 		u.silent(k, err)
-	case wasSilent && insist:
+	case silence != nil && insist:
 		u.log.Info("a subscription's queue answers again", "subscription", k.name)
 		u.change(func() { k.silence = nil })
 	}

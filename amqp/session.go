@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rabbitmq/amqp091-go"
+
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 )
@@ -122,6 +124,24 @@ func (s *session) check(work func(*declarer) error) error {
 		return s.checkAlone(s.ctx, s.node, work)
 	}
 	return err
+}
+
+// recheck is check, unless the last one gave no verdict. Then work goes straight to a connection
+// of its own, so as not to break the shared one again.
+func (s *session) recheck(last error, work func(*declarer) error) error {
+	if isInconclusive(last) {
+		return s.checkAlone(s.ctx, s.node, work)
+	}
+	return s.check(work)
+}
+
+// countsOf returns a queue's counts, or zeros if it cannot be asked. Its keeper says what is wrong.
+func (s *session) countsOf(queue string) (state amqp091.Queue) {
+	_ = s.checkShared(func(d *declarer) (err error) {
+		state, err = d.inspect(queue)
+		return err
+	})
+	return state
 }
 
 func (s *session) checkShared(work func(*declarer) error) error {

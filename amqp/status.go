@@ -22,11 +22,7 @@ func (b *Broker) Status() status.Broker {
 // Backlog implements [broker.Broker].
 func (b *Broker) Backlog(queue string) (messages int) {
 	if s := b.session.current.Load(); s != nil {
-		_ = s.checkShared(func(d *declarer) error { // its keeper says what is wrong
-			state, err := d.inspect(queue)
-			messages = state.Messages
-			return err
-		})
+		messages = s.countsOf(queue).Messages
 	}
 	return messages
 }

@@ -202,16 +202,12 @@ func (s *session) endIfNotRead() {
 }
 
 // hasBacklog reports whether messages wait that should come to this consumer.
-func (s *session) hasBacklog(c *consumer) (waiting bool) {
+func (s *session) hasBacklog(c *consumer) bool {
 	if c.exclusive {
 		return false // it is on the consumer's own node, and no other connection may ask
 	}
-	_ = s.checkShared(func(d *declarer) error { // its keeper deals with any failure
-		state, err := d.inspect(c.queue)
-		waiting = state.Messages > 0 && (!c.Standby() || state.Consumers == 0)
-		return err
-	})
-	return waiting
+	state := s.countsOf(c.queue)
+	return state.Messages > 0 && (!c.Standby() || state.Consumers == 0)
 }
 
 func (c *consumer) starve() {

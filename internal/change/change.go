@@ -115,3 +115,12 @@ func objects(plan topology.Plan, delays map[string]time.Duration) []string {
 	}
 	return names
 }
+
+// byQueue indexes the subscriptions by their main queues, which outlast a change of name.
+func byQueue(routes *model.Routes) map[string]*model.Subscription {
+	subs := map[string]*model.Subscription{}
+	for _, sub := range routes.Subscriptions {
+		subs[sub.Topology.Queue] = sub
+	}
+	return subs
+}

@@ -10,14 +10,11 @@ import (
 
 // stillNeeded lists the keys and the messages that a subscription loses, while its queues may hold such messages.
 func stillNeeded(old, next *model.Routes) []string {
-	byQueue := map[string]*model.Subscription{}
-	for _, sub := range next.Subscriptions {
-		byQueue[sub.Topology.Queue] = sub
-	}
+	kept := byQueue(next)
 	affected := map[string][]string{} // subscriptions, by what they lose
 	for name, was := range model.Sorted(old.Subscriptions) {
 		for _, message := range was.Messages {
-			for _, loss := range losses(old, next, message, byQueue[was.Topology.Queue]) {
+			for _, loss := range losses(old, next, message, kept[was.Topology.Queue]) {
 				affected[loss] = append(affected[loss], string(name))
 			}
 		}

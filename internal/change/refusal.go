@@ -41,12 +41,9 @@ func refusals(old, next *model.Routes) []Refusal {
 			})
 		}
 	}
-	byQueue := map[string]*model.Subscription{}
-	for _, sub := range old.Subscriptions {
-		byQueue[sub.Topology.Queue] = sub
-	}
+	existing := byQueue(old)
 	for _, sub := range model.Sorted(next.Subscriptions) {
-		was := byQueue[sub.Topology.Queue]
+		was := existing[sub.Topology.Queue]
 		if was == nil {
 			continue
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/hopgate/hopgate/internal/backoff"
-	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/internal/wire/payload"
@@ -135,7 +134,7 @@ func (in *decoded) recoverKey() {
 	exchange, key := in.Origin()
 	in.routingKey = key
 	switch {
-	case key != "" || topology.MainOf(exchange) != in.sub.Topology.Queue:
+	case key != "" || !in.sub.Topology.Derives(exchange):
 	case in.message != in.sub.Verbatim && len(in.message.RoutingKey.Refs()) == 0:
 		in.routingKey = in.message.RoutingKey.String()
 	default:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -102,6 +103,12 @@ func MainOf(derived string) string {
 		return match[1]
 	}
 	return ""
+}
+
+// Derives reports whether a name is that of one of the subscription's retry or dead-letter
+// queues or exchanges. The prefix spares most deliveries the regular expression.
+func (s Subscription) Derives(name string) bool {
+	return strings.HasPrefix(name, s.Queue) && MainOf(name) == s.Queue
 }
 
 // MaxMainSize leaves room for the longest derived name within AMQP's 255 bytes.
