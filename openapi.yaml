@@ -240,14 +240,37 @@ paths:
     get:
       operationId: status
       tags: [admin]
-      summary: This replica's state, and its queues' depths
+      summary: The state of this replica or of the fleet, and the queues' depths
+      description: For the fleet, counts and rates are sums, and each subscription has the worst of its states.
       security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/scope"
       responses:
         "200":
           description: The report.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Report"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/trace:
+    get:
+      operationId: trace
+      tags: [admin]
+      summary: What happened to a message, on every replica
+      description: Give `id` or `correlation`. Without `history` in the routes file, the answer is 404.
+      security: [{adminToken: []}, {}]
+      parameters:
+        - {name: id, in: query, description: A message's id., schema: {type: string}}
+        - {name: correlation, in: query, description: A correlation id., schema: {type: string}}
+        - {name: since, in: query, description: "Search only since `90m` or `2d` ago, or since an RFC 3339 time.", schema: {type: string}}
+        - {name: full, in: query, description: Search on after every subscription has finished with the message., schema: {type: boolean}}
+        - {name: decrypt, in: query, description: Adds the text of kept responses. This is logged., schema: {type: boolean}}
+      responses:
+        "200":
+          description: The records, which may be none, and the time that the search has covered.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Trace"}
         default: {$ref: "#/components/responses/AdminProblem"}
   /api/topology:
     get:
@@ -296,31 +319,33 @@ paths:
     post:
       operationId: pause
       tags: [admin]
-      summary: Pause a subscription on this replica
+      summary: Pause a subscription on this replica, or on all
       security: [{adminToken: []}, {}]
       parameters:
         - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/scope"
       responses:
         "200":
           description: It takes no more messages.
           content:
             application/json:
-              schema: {type: object, required: [paused], properties: {paused: {type: boolean}}}
+              schema: {$ref: "#/components/schemas/Pause"}
         default: {$ref: "#/components/responses/AdminProblem"}
   /api/subscriptions/{subscription}/resume:
     post:
       operationId: resume
       tags: [admin]
-      summary: Resume a subscription on this replica
+      summary: Resume a subscription on this replica, or on all
       security: [{adminToken: []}, {}]
       parameters:
         - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/scope"
       responses:
         "200":
-          description: It takes messages again.
+          description: It takes messages again, unless `paused_by` says what still holds it.
           content:
             application/json:
-              schema: {type: object, required: [paused], properties: {paused: {type: boolean}}}
+              schema: {$ref: "#/components/schemas/Pause"}
         default: {$ref: "#/components/responses/AdminProblem"}
   /api/subscriptions/{subscription}/dead-letters:
     get:
@@ -334,7 +359,11 @@ paths:
         - $ref: "#/components/parameters/cause"
         - $ref: "#/components/parameters/code"
         - $ref: "#/components/parameters/since"
-        - {name: limit, in: query, description: How many to list. All are counted., schema: {type: integer, minimum: 0, maximum: 1000, default: 100}}
+        - $ref: "#/components/parameters/fingerprint"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/order"
+        - $ref: "#/components/parameters/after"
       responses:
         "200":
           description: Looking removes none.
@@ -354,7 +383,9 @@ paths:
         - $ref: "#/components/parameters/cause"
         - $ref: "#/components/parameters/code"
         - $ref: "#/components/parameters/since"
-        - {name: decrypt, in: query, description: Adds the body. This is logged., schema: {type: boolean}}
+        - $ref: "#/components/parameters/fingerprint"
+        - $ref: "#/components/parameters/search"
+        - {name: decrypt, in: query, description: Adds the body and the text of a kept response. This is logged., schema: {type: boolean}}
       responses:
         "200":
           description: The dead letter.
@@ -399,6 +430,51 @@ paths:
       responses:
         "200":
           description: How many were deleted.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Progress"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/subscriptions/{subscription}/retries:
+    get:
+      operationId: listRetries
+      tags: [admin]
+      summary: Count, group and list the messages that wait in retry tiers
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/cause"
+        - $ref: "#/components/parameters/code"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/fingerprint"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/order"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: Looking removes none.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Listing"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/subscriptions/{subscription}/retries/now:
+    post:
+      operationId: retryNow
+      tags: [admin]
+      summary: End the wait of messages in retry tiers
+      description: They keep their count of attempts. Hanging up stops it, and loses none.
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Change"}
+      responses:
+        "200":
+          description: How many were sent to the subscription's queue.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Progress"}
@@ -451,6 +527,18 @@ components:
       {name: code, in: query, description: Only this error code., schema: {type: string}}
     since:
       {name: since, in: query, description: "Only those that failed since `90m` ago, or since an RFC 3339 time.", schema: {type: string}}
+    fingerprint:
+      {name: fingerprint, in: query, description: Only the messages with these fingerprints., schema: {type: array, items: {type: string}}}
+    search:
+      {name: search, in: query, description: "Only those with this text, in any case, in their id, correlation id, type, routing key or code.", schema: {type: string}}
+    limit:
+      {name: limit, in: query, description: How many to list. All are counted., schema: {type: integer, minimum: 0, maximum: 1000, default: 100}}
+    order:
+      {name: order, in: query, description: "With `newest`, the latest failure comes first, and the answer can be paged.", schema: {type: string, enum: [queue, newest], default: queue}}
+    after:
+      {name: after, in: query, description: "The `next` of the page before. It needs `order=newest`.", schema: {type: string}}
+    scope:
+      {name: scope, in: query, description: "This replica alone, or every replica of its `service`.", schema: {type: string, enum: [replica, fleet], default: replica}}
     message:
       {name: message, in: path, required: true, description: A name under `messages`., schema: {type: string, pattern: "^[A-Za-z0-9._-]+$"}}
     traceparent:
@@ -504,11 +592,119 @@ components:
       type: object
       description: Counted since the replica started. The names are those of the metrics' outcomes and causes.
       additionalProperties: {type: integer}
+    Rates:
+      type: object
+      description: The counts' growth in a second, over the last few seconds. Those at zero are left out. Only with `scope=fleet`.
+      additionalProperties: {type: number}
+    Replica:
+      type: object
+      required: [name, version, routes, started_at, seen_at]
+      properties:
+        name: {type: string, description: Its host's name and its publishing port.}
+        version: {type: string}
+        routes: {type: string, description: A hash of the routes files that it runs.}
+        stale_routes: {type: boolean, description: Its saved routes are refused.}
+        started_at: {type: string, format: date-time}
+        seen_at: {type: string, format: date-time}
+        silent: {type: boolean, description: "It has stopped reporting without a goodbye, and is left out of the sums."}
+        not_ready: {type: string}
+        history: {$ref: "#/components/schemas/History"}
+    History:
+      type: object
+      description: A replica's writing of history. Absent if its routes have none.
+      required: [dropped]
+      properties:
+        dropped: {type: integer, description: Records that it has had no room for.}
+        behind_since: {type: string, format: date-time, description: "While it cannot write, the time up to which it has."}
+        problem: {type: string, description: "Why it cannot write, or why the stream does not keep what the routes ask for."}
+    Pause:
+      type: object
+      required: [paused]
+      properties:
+        paused: {type: boolean}
+        paused_by: {$ref: "#/components/schemas/PausedBy"}
+        replicas:
+          type: array
+          description: With `scope=fleet`, the running replicas that have the subscription's queue.
+          items:
+            type: object
+            required: [name, obeyed]
+            properties:
+              name: {type: string}
+              obeyed: {type: boolean}
+              paused_by: {$ref: "#/components/schemas/PausedBy"}
+    PausedBy:
+      type: array
+      description: "What holds the subscription: the routes file, an operator's pause of one replica, or one of the fleet."
+      items: {type: string, enum: [file, replica, fleet]}
+    Trace:
+      type: object
+      required: [records, gaps]
+      properties:
+        records: {type: array, description: "The earliest first, with those of the messages that it caused.", items: {$ref: "#/components/schemas/Record"}}
+        from: {type: string, format: date-time, description: "The start of the time that was covered. Absent, as is `to`, if none was."}
+        to: {type: string, format: date-time}
+        gaps:
+          type: array
+          description: Times of which records are, or may be, missing.
+          items:
+            type: object
+            required: [reason]
+            properties:
+              from: {type: string, format: date-time, description: Absent if the start is not known.}
+              to: {type: string, format: date-time, description: Absent if the gap has no end yet.}
+              replica: {type: string}
+              dropped: {type: integer}
+              reason: {type: string}
+        stopped:
+          type: string
+          enum: [finished, limit]
+          description: Why the search ended before the history did. Every subscription had `finished` with the message, or there were too many records.
+    Record:
+      type: object
+      description: Any text here may be another program's.
+      required: [at, event, id, replica]
+      properties:
+        at: {type: string, format: date-time}
+        event:
+          type: string
+          description: "`excused` is a failed call during an outage, which costs no attempt. The last four are an operator's."
+          enum: [routed, unrouted, fired, spooled, repeated, unknown, delivered, retried, dead_lettered, filtered, duplicate, expired, refused, postponed, moved, excused, replayed, mended, purged, hastened]
+        id: {type: string}
+        replica: {type: string}
+        type: {type: string}
+        correlation_id: {type: string}
+        causation_id: {type: string}
+        client: {type: string}
+        subscription: {type: string}
+        attempt: {type: integer}
+        redelivered: {type: boolean}
+        status: {type: integer, description: The webhook's HTTP status.}
+        code: {type: string}
+        cause: {type: string}
+        detail: {type: string}
+        took_ms: {type: number, description: "Of the publish, or of the webhook's call."}
+        next_at: {type: string, format: date-time, description: When a retry is due.}
+        response: {$ref: "#/components/schemas/KeptResponse"}
+    KeptResponse:
+      type: object
+      description: The start of what a webhook answered to a failed call. Its text comes only with `decrypt`.
+      required: [encrypted]
+      properties:
+        encrypted: {type: boolean}
+        truncated: {type: boolean}
+        body: {type: string}
+        body_base64: {type: string, description: In place of a body that is not UTF-8.}
+        undecodable: {type: string, description: Why it could not be decrypted.}
     Report:
       type: object
       required: [service, broker, routes, messages, subscriptions]
       properties:
         service: {type: string}
+        replica: {type: string, description: The name of the replica that answers.}
+        replicas: {type: array, description: "With `scope=fleet`, this one and those that it has heard from.", items: {$ref: "#/components/schemas/Replica"}}
+        alone: {type: string, description: "Why this replica does not hear from others, or obey pauses of the fleet."}
+        history: {$ref: "#/components/schemas/History"}
         not_ready: {type: string, description: "Why /readyz?all fails, if it does."}
         broker:
           type: object
@@ -536,7 +732,7 @@ components:
           items:
             type: object
             required: [name, counts]
-            properties: {name: {type: string}, counts: {$ref: "#/components/schemas/Counts"}}
+            properties: {name: {type: string}, counts: {$ref: "#/components/schemas/Counts"}, rates: {$ref: "#/components/schemas/Rates"}}
         subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
     Subscription:
       type: object
@@ -548,7 +744,18 @@ components:
         messages: {type: array, items: {type: string}}
         forward: {type: string}
         broadcast: {type: boolean}
-        state: {type: string, enum: [running, failing, endpoint_down, paused, no_consumer, broken, standby]}
+        state: {$ref: "#/components/schemas/State"}
+        states: {type: object, description: "With `scope=fleet`, the state on each replica.", additionalProperties: {$ref: "#/components/schemas/State"}}
+        paused_by: {$ref: "#/components/schemas/PausedBy"}
+        trouble:
+          type: object
+          description: What needs attention although the state may not show it, such as calls that fail now and then.
+          required: [reason, since]
+          properties:
+            reason: {type: string}
+            since: {type: string, format: date-time, description: When a replica first saw it. It may be older.}
+        backlog_since: {type: string, format: date-time, description: An estimate of when the oldest message in the backlog came.}
+        rates: {$ref: "#/components/schemas/Rates"}
         broken:
           type: object
           description: What keeps it from working. It is present for a paused subscription too.
@@ -570,7 +777,13 @@ components:
           type: object
           description: What waits on the broker, without what replicas hold. Absent if the broker did not say.
           required: [backlog, in_retry, dead, consumers]
-          properties: {backlog: {type: integer}, in_retry: {type: integer}, dead: {type: integer}, consumers: {type: integer}}
+          properties:
+            backlog: {type: integer}
+            in_retry: {type: integer}
+            dead: {type: integer}
+            consumers: {type: integer}
+            being_read: {type: boolean, description: "Someone is reading the dead letters, so `dead` is the count from before."}
+    State: {type: string, enum: [running, failing, endpoint_down, paused, no_consumer, broken, standby]}
     Definitions:
       type: object
       description: In the format that `rabbitmqctl import_definitions` reads.
@@ -670,9 +883,10 @@ components:
     Letter:
       type: object
       description: Any text here may be another program's.
-      required: [id, type, exchange, routing_key, cause, code, attempts, size]
+      required: [id, fingerprint, type, exchange, routing_key, cause, code, attempts, size]
       properties:
         id: {type: string}
+        fingerprint: {type: string, description: Tells apart letters that share an id. Only exact twins share it.}
         type: {type: string}
         exchange: {type: string}
         routing_key: {type: string}
@@ -686,6 +900,7 @@ components:
         published_at: {type: string, format: date-time}
         first_failed_at: {type: string, format: date-time}
         failed_at: {type: string, format: date-time}
+        retry_at: {type: string, format: date-time, description: When a message in a retry tier is due.}
     Detail:
       allOf:
         - $ref: "#/components/schemas/Letter"
@@ -695,11 +910,14 @@ components:
             body: {type: string}
             body_base64: {type: string, description: In place of a body that is not UTF-8.}
             undecodable: {type: string, description: Why the body could not be decrypted.}
+            response: {$ref: "#/components/schemas/KeptResponse"}
     Listing:
       type: object
-      required: [total, groups, letters]
+      required: [total, as_of, groups, letters]
       properties:
         total: {type: integer}
+        as_of: {type: string, format: date-time, description: "When the reading began. As a change's `until`, it leaves out what has failed since."}
+        next: {type: string, description: "With `order=newest`, the `after` of the next page, if there is one."}
         undated: {type: integer, description: Those that `since` has passed over because they have no time.}
         groups:
           type: array
@@ -717,7 +935,12 @@ components:
         ids: {type: array, items: {type: string}}
         cause: {type: string}
         code: {type: string}
+        fingerprints: {type: array, items: {type: string}}
+        search: {type: string}
         since: {type: string}
+        until: {type: string, format: date-time, description: Leaves out later failures. It does not count as a condition.}
+        body: {type: string, description: "For a replay of one dead letter, named by its id or its fingerprint: a mended body to send in place of its own."}
+        body_base64: {type: string, description: In place of a `body` that is not UTF-8.}
         limit: {type: integer, minimum: 0}
         all: {type: boolean}
         dry_run: {type: boolean}
