@@ -612,8 +612,10 @@ components:
     History:
       type: object
       description: A replica's writing of history. Absent if its routes have none.
-      required: [dropped]
+      required: [dropped, groups, written_to]
       properties:
+        groups: {type: integer, description: The entries that it has written to the stream.}
+        written_to: {type: string, format: date-time, description: Those entries hold all of its records before this time.}
         dropped: {type: integer, description: Records that it has had no room for.}
         behind_since: {type: string, format: date-time, description: "While it cannot write, the time up to which it has."}
         problem: {type: string, description: "Why it cannot write, or why the stream does not keep what the routes ask for."}
@@ -723,6 +725,7 @@ components:
           type: object
           required: [loaded_at, reloads, refusals]
           properties:
+            hash: {type: string}
             loaded_at: {type: string, format: date-time}
             error: {type: string, description: Why the saved routes are not the running ones.}
             reloads: {type: integer}

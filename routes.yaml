@@ -3,6 +3,8 @@
 broker:
   url: ${AMQP_URL}
 
+history: {keep: 7d}               # for "gateway trace" and the console
+
 encryption:
   orders:
     keys: {k1: "${ORDERS_KEY}"}   # gateway keygen symmetric

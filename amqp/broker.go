@@ -43,6 +43,8 @@ type Broker struct {
 	changing sync.Mutex
 
 	recoveries, blocks atomic.Int64
+	// streamDetours moves the next connection for streams on to another node, after each failure.
+	streamDetours atomic.Int64
 }
 
 // slot holds what uses a connection, or else the reason why there is no connection.

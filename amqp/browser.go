@@ -47,7 +47,7 @@ func (b *Broker) Browse(queue string) (broker.Browser, error) {
 	}
 	conn.close()
 	if isNotFound(err) {
-		return nil, fmt.Errorf("queue %q does not exist; check the routes file and its broker.url", queue)
+		return nil, fmt.Errorf("queue %q %w; check the routes file and its broker.url", queue, broker.ErrNoQueue)
 	}
 	return nil, err
 }

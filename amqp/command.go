@@ -49,6 +49,19 @@ func (v *Visit) Apply(mode model.TopologyMode) error {
 	return v.apply(plan, func(d *declarer) { d.passive, d.compare = mode == model.Verify, true })
 }
 
+// ApplyStreams declares or verifies streams, up to the first that fails.
+func (v *Visit) ApplyStreams(mode model.TopologyMode, all ...topology.Stream) error {
+	return v.checks.check(func(d *declarer) error {
+		d.passive, d.compare = mode == model.Verify, true
+		for _, stream := range all {
+			if err := d.stream(stream); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // Foresee returns what the broker would refuse of the change from older routes. It changes nothing.
 func (v *Visit) Foresee(old *model.Routes) error {
 	plan, _ := v.upkeep.snapshot()

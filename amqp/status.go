@@ -63,7 +63,7 @@ func (s *session) depth(d *declarer, sub topology.Subscription) (*status.Depth, 
 	if err != nil {
 		return nil, err
 	}
-	depth := &status.Depth{Backlog: int64(main.Messages), Dead: int64(dead.Messages), Consumers: int64(main.Consumers)}
+	depth := &status.Depth{Backlog: int64(main.Messages), Dead: int64(dead.Messages), Consumers: int64(main.Consumers), BeingRead: dead.Consumers > 0}
 	if sub.External != nil {
 		external, _ := d.inspect(sub.External.Queue) // its subscription says if it is missing
 		depth.Backlog, depth.Consumers = depth.Backlog+int64(external.Messages), int64(external.Consumers)

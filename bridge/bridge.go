@@ -33,12 +33,13 @@ type (
 
 // Parts are what a bridge works with.
 type Parts struct {
-	Broker Broker
-	Store  dedup.Store    // nil for none
-	Outbox *outbox.Outbox // nil for none
-	Log    *slog.Logger
-	Traces trace.TracerProvider
-	Meter  metric.Meter
+	Broker  Broker
+	Store   dedup.Store    // nil for none
+	Outbox  *outbox.Outbox // nil for none
+	History event.Listener // nil for none
+	Log     *slog.Logger
+	Traces  trace.TracerProvider
+	Meter   metric.Meter
 }
 
 // Bridge runs both flows.
@@ -55,7 +56,11 @@ type Bridge struct {
 // New returns a bridge that can publish at once, and delivers once [Bridge.Deliver] runs.
 func New(routes *model.Routes, parts Parts) *Bridge {
 	b := &Bridge{broker: parts.Broker, routes: routes}
-	emit := event.Broadcast(b.counters.Listen, telemetry.TimeEvents(parts.Meter), telemetry.LogEvents(parts.Log))
+	listeners := []event.Listener{b.counters.Listen, telemetry.TimeEvents(parts.Meter), telemetry.LogEvents(parts.Log)}
+	if parts.History != nil {
+		listeners = append(listeners, parts.History)
+	}
+	emit := event.Broadcast(listeners...)
 	tracer := parts.Traces.Tracer("github.com/hopgate/hopgate/bridge")
 	b.publisher = inbound.New(routes, inbound.Parts{
 		Broker: parts.Broker, Store: parts.Store, Outbox: parts.Outbox,
@@ -101,8 +106,13 @@ func (b *Bridge) Swap(routes *model.Routes) {
 	b.subscriptions.Swap(routes)
 }
 
-// SetPaused stops or starts a subscription on this replica, until its "paused"
-// key changes or the replica restarts. It reports false if there is no such subscription.
-func (b *Bridge) SetPaused(name model.Name, paused bool) bool {
+// SetPaused stops or starts a subscription on this replica, until its "paused" key changes or
+// the replica restarts. It returns what then holds the subscription.
+func (b *Bridge) SetPaused(name model.Name, paused bool) (by []status.PausedBy, found bool) {
 	return b.subscriptions.SetPaused(name, paused)
+}
+
+// SetFleetPaused applies a pause or a resume of the fleet to the subscription that has a queue.
+func (b *Bridge) SetFleetPaused(queue string, paused bool) {
+	b.subscriptions.SetFleetPaused(queue, paused)
 }

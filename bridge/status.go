@@ -17,6 +17,10 @@ func (b *Bridge) CanPublish() error {
 	return b.subscriptions.CheckStarted()
 }
 
+// FailFirstAttempts is for a broker that is away before [Bridge.Deliver] has begun. It lets
+// [Bridge.CanPublish] go on as if each subscription had tried to consume.
+func (b *Bridge) FailFirstAttempts() { b.subscriptions.FailFirstAttempts() }
+
 // Ready returns why some message cannot flow, in either direction, or nil. A failing webhook is no such reason.
 func (b *Bridge) Ready() error {
 	return cmp.Or(b.broker.Ready(), b.subscriptions.CheckStarted(), errors.Join(b.broker.Problems().Exchanges, b.subscriptions.CheckWorking()))

@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
-	"time"
 
 	"github.com/go-chi/chi/v5"
 
@@ -33,7 +31,7 @@ func (a *admin) withDeadLetters(h deadLetterHandler) handler {
 		case <-r.Context().Done():
 			return nil
 		}
-		result, err := h(r, deadletter.Queue{Broker: a.Broker, Routes: routes, Subscription: routes.Subscriptions[name]})
+		result, err := h(r, deadletter.Queue{Broker: a.Broker, Routes: routes, Subscription: routes.Subscriptions[name], Emit: a.Emit})
 		switch _, isProblem := errors.AsType[*problem.Error](err); {
 		case err == nil:
 			return respond(w, http.StatusOK, result)
@@ -41,7 +39,7 @@ func (a *admin) withDeadLetters(h deadLetterHandler) handler {
 			return err
 		case errors.Is(err, deadletter.ErrNotFound):
 			return problem.New(problem.NotFound, "%v", err)
-		case errors.Is(err, deadletter.ErrNoSelection), errors.Is(err, deadletter.ErrBroadcast):
+		case errors.Is(err, deadletter.ErrNoSelection), errors.Is(err, deadletter.ErrBroadcast), errors.Is(err, deadletter.ErrNotOne), errors.Is(err, deadletter.ErrNoTiers):
 			return problem.New(problem.InvalidField, "%v", err)
 		default:
 			return problem.New(problem.BrokerUnavailable, "%v", err)
@@ -51,68 +49,15 @@ func (a *admin) withDeadLetters(h deadLetterHandler) handler {
 
 func selectionOf(r *http.Request) (selection deadletter.Selection, err error) {
 	query := r.URL.Query()
-	selection = deadletter.Selection{IDs: query["id"], Cause: query.Get("cause"), Code: query.Get("code")}
-	if query.Has("since") {
-		if err := selection.Since.UnmarshalText([]byte(query.Get("since"))); err != nil {
-			return selection, problem.New(problem.InvalidQuery, "%v", err)
-		}
+	selection = deadletter.Selection{IDs: query["id"], Fingerprints: query["fingerprint"], Cause: query.Get("cause"), Code: query.Get("code"), Search: query.Get("search")}
+	if selection.Since, err = sinceOf(r); err != nil {
+		return selection, err
 	}
 	selection.Limit, err = strconv.Atoi(cmp.Or(query.Get("limit"), "100"))
 	if err != nil || selection.Limit < 0 || selection.Limit > 1000 {
 		return selection, problem.New(problem.InvalidQuery, "limit must be from 0 to 1000")
 	}
 	return selection, nil
-}
-
-// listing counts all of the selected letters, and holds the first of them.
-type listing struct {
-	Total   int                 `json:"total"`
-	Undated int                 `json:"undated,omitempty"`
-	Groups  []*group            `json:"groups"`
-	Letters []deadletter.Letter `json:"letters"`
-}
-
-type group struct {
-	Cause  string    `json:"cause"`
-	Code   string    `json:"code"`
-	Count  int       `json:"count"`
-	Latest time.Time `json:"latest,omitzero"`
-}
-
-// maxGroups bounds a listing, in case another program writes something unique into every code.
-const maxGroups = 200
-
-func (a *admin) list(r *http.Request, queue deadletter.Queue) (any, error) {
-	selection, err := selectionOf(r)
-	if err != nil {
-		return nil, err
-	}
-	shown, found := selection.Limit, listing{Groups: []*group{}, Letters: []deadletter.Letter{}}
-	selection.Limit = 0
-	found.Undated, err = queue.List(r.Context(), selection, func(letter deadletter.Letter) error {
-		found.Total++
-		if found.Total <= shown {
-			found.Letters = append(found.Letters, letter)
-		}
-		found.count(letter)
-		return nil
-	})
-	slices.SortStableFunc(found.Groups, func(a, b *group) int { return b.Count - a.Count })
-	return found, err
-}
-
-func (l *listing) count(letter deadletter.Letter) {
-	i := slices.IndexFunc(l.Groups, func(g *group) bool { return g.Cause == letter.Cause && g.Code == letter.Code })
-	if i < 0 && len(l.Groups) == maxGroups {
-		return
-	}
-	if i < 0 {
-		i, l.Groups = len(l.Groups), append(l.Groups, &group{Cause: letter.Cause, Code: letter.Code})
-	}
-	l.Groups[i].Count++
-	if letter.FailedAt.After(l.Groups[i].Latest) {
-		l.Groups[i].Latest = letter.FailedAt
-	}
 }
 
 func (a *admin) show(r *http.Request, queue deadletter.Queue) (any, error) {
@@ -128,20 +73,36 @@ func (a *admin) show(r *http.Request, queue deadletter.Queue) (any, error) {
 	return detail, err
 }
 
-const maxChangeSize = 1 << 20
+// maxChangeSize has room for the largest message, as Base64.
+const maxChangeSize = 24 << 20
 
 func (a *admin) change(did string, operation func(deadletter.Queue, context.Context, deadletter.Change) (deadletter.Progress, error)) deadLetterHandler {
 	return func(r *http.Request, queue deadletter.Queue) (any, error) {
-		var change deadletter.Change
-		decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxChangeSize))
-		decoder.DisallowUnknownFields() // a misspelt condition would select more than was meant
-		if err := decoder.Decode(&change); err != nil || change.Limit < 0 || change.Rate < 0 {
-			return nil, problem.New(problem.InvalidJSON, "the body must be an object with some of ids, cause, code, since, limit, all, dry_run and rate")
+		change, err := changeOf(r)
+		if err != nil {
+			return nil, err
 		}
 		progress, err := operation(queue, r.Context(), change)
 		if !change.DryRun && (err == nil || progress.Done > 0) {
-			a.Log.Info("an operator "+did+" dead letters", "subscription", queue.Subscription.Name, "count", progress.Done, "from", r.RemoteAddr)
+			a.Log.Info("an operator "+did, "subscription", queue.Subscription.Name, "count", progress.Done, "from", r.RemoteAddr)
 		}
 		return progress, err
 	}
+}
+
+func changeOf(r *http.Request) (deadletter.Change, error) {
+	var sent struct {
+		deadletter.Change
+		Text   *string `json:"body"`
+		Binary []byte  `json:"body_base64"`
+	}
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxChangeSize))
+	decoder.DisallowUnknownFields() // a misspelt condition would select more than was meant
+	if err := decoder.Decode(&sent); err != nil || sent.Limit < 0 || sent.Rate < 0 || sent.Text != nil && sent.Binary != nil {
+		return sent.Change, problem.New(problem.InvalidJSON, "the body must be an object with some of ids, fingerprints, cause, code, search, since, until, limit, all, dry_run, rate, and body or body_base64")
+	}
+	if sent.Body = sent.Binary; sent.Text != nil {
+		sent.Body = append([]byte{}, *sent.Text...)
+	}
+	return sent.Change, nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -95,6 +96,7 @@ func (s *sandbox) load(options config.Options) (*model.Routes, error) {
 	if err != nil {
 		return nil, err
 	}
+	routes.History = cmp.Or(routes.History, &model.History{Keep: 24 * time.Hour, MaxSize: 64 << 20})
 	routes.Dedup.Store = &model.StoreURL{File: filepath.Join(s.dir, "dedup.db")}
 	if routes.Outbox.Path != "" {
 		routes.Outbox.Path = filepath.Join(s.dir, "outbox.db")

@@ -16,5 +16,7 @@ func dial(ctx context.Context, routes *model.Routes) (*amqp.Visit, error) {
 	if routes.Broker.InMemory() {
 		return nil, errors.New("a broker in memory is reached only through its gateway's console and admin API")
 	}
-	return amqp.Dial(ctx, routes, telemetry.Logger(os.Stderr, slog.LevelWarn))
+	return amqp.Dial(ctx, routes, commandLog())
 }
+
+func commandLog() *slog.Logger { return telemetry.Logger(os.Stderr, slog.LevelWarn) }

@@ -1,11 +1,16 @@
 package main
 
 import (
+	"context"
+	"os"
+	"sync"
+
 	"github.com/spf13/cobra"
 
+	"github.com/hopgate/hopgate/amqp"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/deadletter"
-	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/internal/history"
 )
 
 func dlqCommand() *cobra.Command {
@@ -18,26 +23,38 @@ func dlqCommand() *cobra.Command {
 	}, dlqListCommand(), dlqShowCommand(), dlqReplayCommand(), dlqPurgeCommand())
 }
 
-// withDeadLetters adds the subscription argument and the selection flags to a command, and
-// makes it call run with a connection to the broker.
-func withDeadLetters(cmd *cobra.Command, run func(deadletter.Queue, deadletter.Selection) error) *cobra.Command {
+// letters names what a command works on.
+type letters string
+
+const (
+	deadLetters letters = "dead letter"
+	retries     letters = "waiting message"
+)
+
+// lettersAction is the work of a command, which gets a connection to the broker.
+type lettersAction func(*amqp.Visit, deadletter.Queue, deadletter.Selection) error
+
+// withLetters adds the subscription argument and the selection flags to a command.
+func withLetters(cmd *cobra.Command, noun letters, run lettersAction) *cobra.Command {
 	file := addRoutesFlags(cmd)
 	file.addBrokerFlag(cmd)
 	var selection deadletter.Selection
 	flags := cmd.Flags()
 	flags.StringArrayVar(&selection.IDs, "id", nil, "only the message with this `id`; may be repeated")
+	flags.StringArrayVar(&selection.Fingerprints, "fingerprint", nil, "only the message with this `fingerprint`, which --json lists; may be repeated")
+	flags.StringVar(&selection.Search, "search", "", "only those with this `text` in their id, correlation id, type, routing key or code")
 	flags.StringVar(&selection.Cause, "cause", "", "only this `cause`, such as RETRIES_EXHAUSTED")
 	flags.StringVar(&selection.Code, "code", "", "only this error `code`, such as HTTP_500")
-	flags.Func("since", "only those that failed since this `time`, such as 90m or 2026-01-31T08:00:00Z", func(text string) error {
+	flags.Func("since", "only those that failed since this `time`, such as 90m, 2d or 2026-01-31T08:00:00Z", func(text string) error {
 		return selection.Since.UnmarshalText([]byte(text))
 	})
 	limit := flags.Uint("limit", 0, "at most this `number`; looking reorders the queue, so which ones varies")
-	flags.BoolVar(&selection.All, "all", false, "every dead letter")
+	flags.BoolVar(&selection.All, "all", false, "every "+string(noun))
 
 	cmd.Args = cobra.ExactArgs(1)
-	cmd.ValidArgsFunction = completeNames(file, func(routes *model.Routes) map[model.Name]*model.Subscription { return routes.Subscriptions })
+	cmd.ValidArgsFunction = completeSubscriptions(file)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := rejectEmptyFlags(cmd, "id", "cause", "code", "limit"); err != nil {
+		if err := rejectEmptyFlags(cmd, "id", "cause", "code", "search", "limit"); err != nil {
 			return err
 		}
 		selection.Limit = int(*limit)
@@ -54,9 +71,27 @@ func withDeadLetters(cmd *cobra.Command, run func(deadletter.Queue, deadletter.S
 			return err
 		}
 		defer broker.Close()
-		return run(deadletter.Queue{Broker: broker, Routes: routes, Subscription: sub}, selection)
+		return run(broker, deadletter.Queue{Broker: broker, Routes: routes, Subscription: sub}, selection)
 	}
 	return cmd
+}
+
+// recorded puts what a command changes into the history, if the routes have one.
+func recorded(cmd *cobra.Command, run func(deadletter.Queue, deadletter.Selection) error) lettersAction {
+	return func(broker *amqp.Visit, queue deadletter.Queue, selection deadletter.Selection) error {
+		if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun || queue.Routes.History == nil {
+			return run(queue, selection)
+		}
+		host, _ := os.Hostname() // it is only a label
+		recorder := history.NewRecorder(broker.DialStreams, queue.Routes.HistoryStream(), "command on "+host, commandLog())
+		queue.Emit = recorder.Listen
+		recording, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
+		var writing sync.WaitGroup
+		writing.Go(func() { recorder.Run(recording) })
+		defer writing.Wait()
+		defer stop()
+		return run(queue, selection)
+	}
 }
 
 // rejectEmptyFlags keeps a script's unset variable from widening a selection.

@@ -20,21 +20,35 @@ func dlqReplayCommand() *cobra.Command {
 		Short: "Send dead letters to their subscription again",
 		Long: `Send the selected dead letters to the back of their subscription's queue, with the
 same ids and their attempts afresh. Interrupting it loses none.`,
-		Example: "  gateway dlq replay billing --code HTTP_500 --since 2h --rate 50",
+		Example: `  gateway dlq replay billing --code HTTP_500 --since 2h --rate 50
+  gateway dlq replay billing --id 0199c3f2-7b1e-7c4a-9d52-3f0c8e6a1b77 --body mended.json`,
 	}
-	asJSON, dryRun := addJSONFlag(cmd), cmd.Flags().Bool("dry-run", false, "only count them")
+	asJSON, dryRun, rate := addJSONFlag(cmd), cmd.Flags().Bool("dry-run", false, "only count them"), addRateFlag(cmd)
+	bodyFile := cmd.Flags().String("body", "", "replay one dead letter with the body in this `file`, or - for standard input")
+	return withLetters(cmd, deadLetters, recorded(cmd, func(queue deadletter.Queue, selection deadletter.Selection) (err error) {
+		change := deadletter.Change{Selection: selection, DryRun: *dryRun, Rate: rate.PerSecond(), Report: progressPrinter(cmd)}
+		if source := *bodyFile; cmd.Flags().Changed("body") {
+			if source != "-" {
+				source = "@" + source
+			}
+			if change.Body, err = readArgument(cmd, source); err != nil {
+				return err
+			}
+		}
+		progress, err := queue.Replay(cmd.Context(), change)
+		return printOutcome(cmd, *asJSON, "Replayed", deadLetters, change, progress, err)
+	}))
+}
+
+func addRateFlag(cmd *cobra.Command) *model.Rate {
 	var rate model.Rate
-	cmd.Flags().Func("rate", "the most to replay, as a `rate` such as 50 (a second) or 600/m", func(text string) error {
+	cmd.Flags().Func("rate", "the most to send, as a `rate` such as 50 (a second) or 600/m", func(text string) error {
 		if !strings.Contains(text, "/") {
 			text += "/s"
 		}
 		return rate.UnmarshalText([]byte(text))
 	})
-	return withDeadLetters(cmd, func(queue deadletter.Queue, selection deadletter.Selection) error {
-		change := deadletter.Change{Selection: selection, DryRun: *dryRun, Rate: rate.PerSecond(), Report: progressPrinter(cmd)}
-		progress, err := queue.Replay(cmd.Context(), change)
-		return printOutcome(cmd, *asJSON, "Replayed", change, progress, err)
-	})
+	return &rate
 }
 
 func dlqPurgeCommand() *cobra.Command {
@@ -45,7 +59,7 @@ func dlqPurgeCommand() *cobra.Command {
 	}
 	asJSON, yes := addJSONFlag(cmd), cmd.Flags().BoolP("yes", "y", false, "do not ask first")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only count them")
-	return withDeadLetters(cmd, func(queue deadletter.Queue, selection deadletter.Selection) error {
+	return withLetters(cmd, deadLetters, recorded(cmd, func(queue deadletter.Queue, selection deadletter.Selection) error {
 		change := deadletter.Change{Selection: selection, DryRun: *dryRun || !*yes, Report: progressPrinter(cmd)}
 		counted := time.Now()
 		progress, err := queue.Purge(cmd.Context(), change)
@@ -58,8 +72,8 @@ func dlqPurgeCommand() *cobra.Command {
 			progress, err = queue.Purge(cmd.Context(), change)
 		}
 		change.DryRun = *dryRun
-		return printOutcome(cmd, *asJSON, "Purged", change, progress, err)
-	})
+		return printOutcome(cmd, *asJSON, "Purged", deadLetters, change, progress, err)
+	}))
 }
 
 func confirm(cmd *cobra.Command, question string) bool {
@@ -88,17 +102,22 @@ func progressPrinter(cmd *cobra.Command) func(deadletter.Progress) {
 	}
 }
 
-// printOutcome says how far a replay or a purge came, whether or not it failed.
-func printOutcome(cmd *cobra.Command, asJSON bool, verb string, change deadletter.Change, progress deadletter.Progress, err error) error {
+// printOutcome says how far a change came, whether or not it failed.
+func printOutcome(cmd *cobra.Command, asJSON bool, verb string, noun letters, change deadletter.Change, progress deadletter.Progress, err error) error {
 	switch {
 	case errors.Is(err, deadletter.ErrNoSelection):
 		return usageError("nothing is selected; pass --id, --cause, --code, --since or --limit, or else --all")
 	case errors.Is(err, context.Canceled):
-		err = errors.New("interrupted; the rest are still dead letters")
+		err = fmt.Errorf("interrupted; the rest are still %ss", noun)
+	case errors.Is(err, deadletter.ErrNotOne):
+		return usageError("--body is for one dead letter; name it with one --id or one --fingerprint")
 	case err != nil && progress.Total == 0:
 		return err
-	case err == nil && progress.Done == 0 && len(change.IDs) > 0:
+	case err == nil && progress.Done == 0 && len(change.IDs)+len(change.Fingerprints) > 0:
 		err = deadletter.ErrNotFound
+		if noun == retries {
+			err = errors.New("no such message waits for a retry; its wait may have ended")
+		}
 	}
 	defer noteUndated(cmd, progress.Undated)
 	if asJSON {
@@ -107,6 +126,6 @@ func printOutcome(cmd *cobra.Command, asJSON bool, verb string, change deadlette
 	if change.DryRun {
 		verb = "Would have " + strings.ToLower(verb)
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "%s %d of %s.\n", verb, progress.Done, count(progress.Total, "dead letter"))
+	fmt.Fprintf(cmd.OutOrStdout(), "%s %d of %s.\n", verb, progress.Done, count(progress.Total, string(noun)))
 	return err
 }

@@ -12,25 +12,32 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hopgate/hopgate/amqp"
 	"github.com/hopgate/hopgate/cmd/gateway/internal/terminal"
 	"github.com/hopgate/hopgate/internal/deadletter"
 	"github.com/hopgate/hopgate/internal/model"
 )
 
 func dlqListCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return listCommand(&cobra.Command{
 		Use:     "list <subscription>",
 		Short:   "List dead letters, without their bodies",
 		Example: "  gateway dlq list billing --cause RETRIES_EXHAUSTED --since 1h",
-	}
+	}, deadLetters, deadletter.Queue.List)
+}
+
+func listCommand(cmd *cobra.Command, noun letters, list deadletter.Lister) *cobra.Command {
 	asJSON := addJSONFlag(cmd)
-	return withDeadLetters(cmd, func(queue deadletter.Queue, selection deadletter.Selection) error {
+	return withLetters(cmd, noun, func(_ *amqp.Visit, queue deadletter.Queue, selection deadletter.Selection) error {
 		out, listed := bufio.NewWriter(cmd.OutOrStdout()), 0
 		write := printRow
-		if *asJSON {
+		switch {
+		case *asJSON:
 			write = printElement
+		case noun == retries:
+			write = printRetryRow
 		}
-		undated, err := queue.List(cmd.Context(), selection, func(letter deadletter.Letter) error {
+		undated, err := list(queue, cmd.Context(), selection, func(letter deadletter.Letter) error {
 			listed++
 			return write(out, listed, letter)
 		})
@@ -42,7 +49,7 @@ func dlqListCommand() *cobra.Command {
 		case *asJSON:
 			fmt.Fprintln(out, "\n]")
 		default:
-			defer cmd.PrintErrln(count(listed, "dead letter"))
+			defer cmd.PrintErrln(count(listed, string(noun)))
 		}
 		return errors.Join(err, out.Flush())
 	})
@@ -61,6 +68,15 @@ func printRow(out io.Writer, number int, l deadletter.Letter) error {
 		fmt.Fprintf(out, row, "ID", "FAILED AT", "CAUSE", "CODE", "ATTEMPTS", "TYPE")
 	}
 	_, err := fmt.Fprintf(out, row, orDash(l.ID), timeText(l.FailedAt), orDash(l.Cause), orDash(l.Code), l.Attempts, orDash(l.Type))
+	return err
+}
+
+func printRetryRow(out io.Writer, number int, l deadletter.Letter) error {
+	const row = "%-36s  %-20s  %-20s  %-18s  %8v  %s\n"
+	if number == 1 {
+		fmt.Fprintf(out, row, "ID", "FAILED AT", "DUE AT", "CODE", "ATTEMPTS", "TYPE")
+	}
+	_, err := fmt.Fprintf(out, row, orDash(l.ID), timeText(l.FailedAt), timeText(l.RetryAt), orDash(l.Code), l.Attempts, orDash(l.Type))
 	return err
 }
 
@@ -88,8 +104,8 @@ func dlqShowCommand() *cobra.Command {
 		Long:    "Show the first selected dead letter. Exit with 1 if there is none, or it cannot be decrypted as asked.",
 		Example: "  gateway dlq show billing --id 0199c3f2-7b1e-7c4a-9d52-3f0c8e6a1b77 --decrypt",
 	}
-	asJSON, decrypt := addJSONFlag(cmd), cmd.Flags().Bool("decrypt", false, "show its body too")
-	return withDeadLetters(cmd, func(queue deadletter.Queue, selection deadletter.Selection) error {
+	asJSON, decrypt := addJSONFlag(cmd), cmd.Flags().Bool("decrypt", false, "show its body and any kept response too")
+	return withLetters(cmd, deadLetters, func(_ *amqp.Visit, queue deadletter.Queue, selection deadletter.Selection) error {
 		detail, err := queue.Show(cmd.Context(), selection, *decrypt)
 		switch {
 		case err != nil:
@@ -97,7 +113,7 @@ func dlqShowCommand() *cobra.Command {
 		case *asJSON:
 			err = printJSON(cmd, detail)
 		default:
-			err = printDetail(cmd.OutOrStdout(), detail)
+			err = printDetail(cmd.OutOrStdout(), detail, *decrypt)
 		}
 		if err == nil && detail.Undecodable != "" {
 			err = fmt.Errorf("its body cannot be decrypted with these routes: %s", detail.Undecodable)
@@ -106,7 +122,7 @@ func dlqShowCommand() *cobra.Command {
 	})
 }
 
-func printDetail(out io.Writer, d deadletter.Detail) error {
+func printDetail(out io.Writer, d deadletter.Detail, decrypted bool) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range [][2]string{
 		{"Id", d.ID}, {"Type", d.Type}, {"Exchange", d.Exchange}, {"Routing key", d.RoutingKey}, {"Correlation id", d.CorrelationID},
@@ -125,6 +141,9 @@ func printDetail(out io.Writer, d deadletter.Detail) error {
 		fmt.Fprint(table, "\nBody\n", terminal.Indented(d.Body))
 	case d.BodyBase64 != nil:
 		fmt.Fprint(table, "\nBody, in base64\n", terminal.Indented(base64.StdEncoding.EncodeToString(d.BodyBase64)))
+	}
+	if d.Response != nil {
+		fmt.Fprint(table, "\nResponse\n", responseText(d.Response, decrypted))
 	}
 	return table.Flush()
 }

@@ -87,3 +87,7 @@ func completeNames[V any](file *routesFlags, entries func(*model.Routes) map[mod
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 }
+
+func completeSubscriptions(file *routesFlags) cobra.CompletionFunc {
+	return completeNames(file, func(routes *model.Routes) map[model.Name]*model.Subscription { return routes.Subscriptions })
+}

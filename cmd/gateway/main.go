@@ -44,7 +44,8 @@ func run() int {
 		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
 	root.AddCommand(serveCommand(), devCommand(), checkCommand(), initCommand(), keygenCommand(), listenCommand(), versionCommand(),
-		statusCommand(), dlqCommand(), explainCommand(), sendCommand(), planCommand(), topologyCommand())
+		statusCommand(), traceCommand(), pauseCommand(), resumeCommand(), dlqCommand(), retriesCommand(),
+		explainCommand(), sendCommand(), planCommand(), topologyCommand())
 
 	command, err := root.ExecuteContextC(ctx)
 	defer flushStreams(command)

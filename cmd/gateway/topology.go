@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hopgate/hopgate/amqp"
+	"github.com/hopgate/hopgate/cmd/gateway/internal/terminal"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/model"
 )
@@ -40,7 +41,7 @@ func exportCommand() *cobra.Command {
 		}
 		encoder := json.NewEncoder(cmd.OutOrStdout())
 		encoder.SetIndent("", "  ")
-		definitions := routes.Plan().Definitions(cmp.Or(*vhost, routes.Broker.Vhost()), string(routes.Service))
+		definitions := routes.Definitions(cmp.Or(*vhost, routes.Broker.Vhost()))
 		if *onlyPolicies {
 			return encoder.Encode(map[string]any{"policies": definitions.Policies})
 		}
@@ -50,7 +51,7 @@ func exportCommand() *cobra.Command {
 }
 
 // withBroker makes a command call run with a connection to the broker.
-func withBroker(cmd *cobra.Command, run func(*routesFlags, *amqp.Visit) error) *cobra.Command {
+func withBroker(cmd *cobra.Command, run func(*routesFlags, *model.Routes, *amqp.Visit) error) *cobra.Command {
 	file := addRoutesFlags(cmd)
 	file.addBrokerFlag(cmd)
 	cmd.Args = cobra.NoArgs
@@ -64,7 +65,7 @@ func withBroker(cmd *cobra.Command, run func(*routesFlags, *amqp.Visit) error) *
 			return err
 		}
 		defer broker.Close()
-		return run(file, broker)
+		return run(file, routes, broker)
 	}
 	return cmd
 }
@@ -72,8 +73,14 @@ func withBroker(cmd *cobra.Command, run func(*routesFlags, *amqp.Visit) error) *
 func applyCommand(name string, mode model.TopologyMode, short, success string) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Example: "  gateway topology " + name + ` --broker "$ADMIN_AMQP_URL"`}
 	asJSON := addJSONFlag(cmd)
-	return withBroker(cmd, func(_ *routesFlags, broker *amqp.Visit) error {
+	return withBroker(cmd, func(_ *routesFlags, routes *model.Routes, broker *amqp.Visit) error {
 		err := broker.Apply(mode)
+		if routes.History != nil {
+			err = errors.Join(err, broker.ApplyStreams(mode, routes.HistoryStream()))
+		}
+		if err := broker.ApplyStreams(mode, routes.FleetStreams()...); err != nil {
+			cmd.PrintErrf("Each replica will work alone unless it can declare the fleet's streams itself: %s\n", terminal.Safe(err.Error()))
+		}
 		if *asJSON {
 			return errors.Join(err, printJSON(cmd, map[string]any{"ok": err == nil, "faults": errorLines(err)}))
 		}
@@ -95,7 +102,7 @@ Run it once no replica has the older file.`,
 	}
 	asJSON, dryRun := addJSONFlag(cmd), cmd.Flags().Bool("dry-run", false, "only say what would be done")
 	from := addFromFlag(cmd)
-	return withBroker(cmd, func(file *routesFlags, broker *amqp.Visit) error {
+	return withBroker(cmd, func(file *routesFlags, _ *model.Routes, broker *amqp.Visit) error {
 		old, _, err := from.load(file.path, file.options())
 		if err != nil {
 			return err

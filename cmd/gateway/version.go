@@ -3,9 +3,10 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/hopgate/hopgate/internal/status"
 )
 
 func versionCommand() *cobra.Command {
@@ -17,10 +18,7 @@ func versionCommand() *cobra.Command {
 	}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		version := "(devel)"
-		if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-			version = build.Main.Version // from the checkout's tag or commit
-		}
+		version := status.Version()
 		platform := runtime.GOOS + "/" + runtime.GOARCH
 		if *asJSON {
 			return printJSON(cmd, map[string]string{"version": version, "go": runtime.Version(), "platform": platform})

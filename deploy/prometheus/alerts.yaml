@@ -57,6 +57,16 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} messages wait for {{ $labels.subscription }}"}
+      # The replica that has taken a message most recently has the best estimate.
+      - alert: HopgateBacklogOld
+        expr: min by (job, subscription) (hopgate_backlog_age_seconds) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Messages have waited over 15 minutes for {{ $labels.subscription }}"}
+      - alert: HopgateHistoryBehind
+        expr: hopgate_history_behind_seconds > 300
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has not written its history for 5 minutes"}
       - alert: HopgateRepublishFailing
         expr: sum by (job, subscription) (increase(hopgate_republish_failures_total[10m])) > 0
         labels: {severity: warning}

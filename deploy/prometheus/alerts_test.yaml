@@ -166,3 +166,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hopgate, instance: a}
             exp_annotations: {summary: "The outbox of a is nearly full"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_backlog_age_seconds{job="hopgate",instance="a",subscription="billing"}', values: 0+60x30}
+      - {series: 'hopgate_backlog_age_seconds{job="hopgate",instance="a",subscription="ordered"}', values: 0+60x30}
+      - {series: 'hopgate_backlog_age_seconds{job="hopgate",instance="b",subscription="ordered"}', values: 2x30}
+      - {series: 'hopgate_history_behind_seconds{job="hopgate",instance="a"}', values: 0+60x30}
+    alert_rule_test:
+      - {alertname: HopgateBacklogOld, eval_time: 18m}
+      - {alertname: HopgateHistoryBehind, eval_time: 4m}
+      - alertname: HopgateBacklogOld
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, subscription: billing}
+            exp_annotations: {summary: "Messages have waited over 15 minutes for billing"}
+      - alertname: HopgateHistoryBehind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, instance: a}
+            exp_annotations: {summary: "a has not written its history for 5 minutes"}

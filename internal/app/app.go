@@ -13,8 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/hopgate/hopgate/amqp"
 	"github.com/hopgate/hopgate/bridge"
 	"github.com/hopgate/hopgate/httpapi"
@@ -23,6 +21,9 @@ import (
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/deadletter"
+	"github.com/hopgate/hopgate/internal/event"
+	"github.com/hopgate/hopgate/internal/fleet"
+	"github.com/hopgate/hopgate/internal/history"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/store/dedup"
@@ -40,6 +41,7 @@ type Broker interface {
 	Extend(*model.Routes) error
 	// Trim removes the bindings that remaining subscriptions have dropped since an older plan.
 	Trim(old topology.Plan)
+	DialStreams(ctx context.Context, role string) (broker.Streams, error)
 	Status() status.Broker
 	Depths([]topology.Subscription) ([]*status.Depth, error)
 }
@@ -65,6 +67,8 @@ type App struct {
 	reloads         atomic.Pointer[status.Routes]
 	depths          depthCache
 	bridge          *bridge.Bridge
+	fleet           *fleet.Member
+	history         *history.Recorder // nil for none
 	api             *httpapi.API
 	listener, admin net.Listener
 	opened          []io.Closer
@@ -93,9 +97,35 @@ func New(routes *model.Routes, options Options) (*App, error) {
 	} else {
 		a.Broker = amqp.New(routes, a.Log)
 	}
-	a.bridge = bridge.New(routes, bridge.Parts{Broker: a.Broker, Store: store, Outbox: box, Log: a.Log, Traces: a.Telemetry.Traces, Meter: a.Telemetry.Meter})
+	name := a.replicaName()
+	if routes.History != nil {
+		a.history = history.NewRecorder(a.Broker.DialStreams, routes.HistoryStream(), name, a.Log)
+	}
+	a.bridge = bridge.New(routes, bridge.Parts{
+		Broker: a.Broker, Store: store, Outbox: box, History: a.recordHistory(),
+		Log: a.Log, Traces: a.Telemetry.Traces, Meter: a.Telemetry.Meter,
+	})
+	a.fleet = fleet.New(fleet.Parts{
+		Service: string(routes.Service), Name: name, Dial: a.Broker.DialStreams,
+		Report: a.ownReport, SetPaused: a.bridge.SetFleetPaused, Log: a.Log,
+	})
 	a.api = httpapi.New(routes, a.bridge, a.Log)
 	return a, a.Telemetry.Observe(a.report)
+}
+
+// replicaName includes the port, since replicas may share a host.
+func (a *App) replicaName() string {
+	host, _ := os.Hostname() // without one, the port is all there is
+	_, port, _ := net.SplitHostPort(a.listener.Addr().String())
+	return host + ":" + port
+}
+
+// recordHistory returns nil without a history.
+func (a *App) recordHistory() event.Listener {
+	if a.history == nil {
+		return nil
+	}
+	return a.history.Listen
 }
 
 func (a *App) openStore(settings *model.Dedup) (store dedup.Store, err error) {
@@ -159,38 +189,4 @@ func (a *App) close() {
 			a.Log.Warn("cannot close", "error", err)
 		}
 	}
-}
-
-// closeGrace is how long, after the drain, consumers get to close cleanly.
-const closeGrace = 2 * time.Second
-
-// Run serves until ctx ends. Publishing and delivery drain first. The broker, which
-// they need for that, closes last.
-func (a *App) Run(ctx context.Context) error {
-	defer a.close()
-	defer a.depths.counting.Wait()
-	group, ctx := errgroup.WithContext(ctx)
-	brokerCtx, disconnect := context.WithCancel(context.WithoutCancel(ctx))
-	drain := a.routes.Load().Server.Drain
-	a.Log.Info("listening", "url", a.URL, "admin", a.AdminURL)
-	a.logWarnings(a.routes.Load())
-
-	group.Go(func() error { return a.Broker.Run(brokerCtx) })
-	group.Go(func() error { (&reloader{App: a}).watch(ctx); return nil })
-	group.Go(func() error {
-		defer disconnect()
-		flows, ctx := errgroup.WithContext(ctx)
-		flows.Go(func() error { return serve(ctx, a.listener, a.api, a.publisherConnections, drain, a.Log) })
-		flows.Go(func() error { a.api.RefreshKeys(ctx); return nil })
-		flows.Go(func() error { a.bridge.Deliver(ctx); return nil })
-		flows.Go(func() error { a.bridge.Relay(ctx); return nil })
-		if a.admin != nil {
-			flows.Go(func() error { return Serve(ctx, a.admin, a.adminHandler(), time.Second, a.Log) })
-		}
-		<-ctx.Done()
-		a.Log.Info("draining", "for", drain.String())
-		defer time.AfterFunc(drain+closeGrace, disconnect).Stop() // a silent broker must not hold up the exit
-		return flows.Wait()
-	})
-	return group.Wait()
 }

@@ -4,33 +4,47 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/hopgate/hopgate/httpapi"
+	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/status"
 )
 
 func (a *App) adminHandler() http.Handler {
 	return httpapi.NewAdmin(httpapi.Replica{
-		Routes:    a.routes.Load,
-		Report:    a.report,
-		SetPaused: a.bridge.SetPaused,
-		Broker:    a.Broker,
-		Metrics:   a.Telemetry.Metrics,
-		Log:       a.Log,
+		Routes:     a.routes.Load,
+		Report:     a.report,
+		Heartbeats: a.fleet.Heartbeats,
+		SetPaused:  a.bridge.SetPaused,
+		Broker:     a.Broker,
+		Streams:    a.Broker.DialStreams,
+		Emit:       a.recordHistory(),
+		Metrics:    a.Telemetry.Metrics,
+		Log:        a.Log,
 	})
+}
+
+// ownReport is what the replica knows without asking the broker.
+func (a *App) ownReport() status.Report {
+	report := a.bridge.Report()
+	report.Replica, report.Alone = a.fleet.Name, a.fleet.Alone()
+	report.Broker, report.Routes = a.Broker.Status(), *a.reloads.Load()
+	report.Routes.Hash = a.routes.Load().Hash
+	if err := cmp.Or(a.Broker.Ready(), a.Broker.Problems().Exchanges); err != nil {
+		report.Broker.Fault = err.Error()
+	}
+	if a.history != nil {
+		report.History = a.history.Status()
+	}
+	return report
 }
 
 func (a *App) report(ctx context.Context) status.Report {
 	byQueue := a.depths.get(ctx, a.countDepths)
-	report := a.bridge.Report()
-	report.Broker, report.Routes = a.Broker.Status(), *a.reloads.Load()
-	if err := cmp.Or(a.Broker.Ready(), a.Broker.Problems().Exchanges); err != nil {
-		report.Broker.Fault = err.Error()
-	}
+	report := a.ownReport()
 	for i, sub := range report.Subscriptions {
-		report.Subscriptions[i].Depth = byQueue[sub.Queue]
+		byQueue[sub.Queue].Fill(&report.Subscriptions[i])
 	}
 	return report
 }
@@ -45,47 +59,25 @@ func (a *App) countDepths() map[string]*status.Depth {
 	return byQueue
 }
 
-// depthCache caches the queues' depths. It asks the broker only when a report is wanted, and
-// keeps the answer for ten times as long as the counting took, from 0.5 s to 30 s.
-type depthCache struct {
-	counting sync.WaitGroup
-
-	mu      sync.Mutex
-	done    chan struct{} // closed when the count under way ends; nil if there is none
-	byQueue map[string]*status.Depth
-	expires time.Time
-}
-
-// depthsTimeout keeps a silent broker from holding up the rest of a report.
-const depthsTimeout = 3 * time.Second
-
-func (d *depthCache) get(ctx context.Context, count func() map[string]*status.Depth) map[string]*status.Depth {
-	done := d.refresh(count)
-	if done != nil {
-		select {
-		case <-done:
-		case <-ctx.Done():
-		case <-time.After(depthsTimeout):
+// logStop says what has become of the work that was under way at an earlier report.
+func (a *App) logStop(before status.Report, began time.Time) {
+	after := a.ownReport()
+	published, deliveries := status.Totals(after)
+	publishedBefore, deliveriesBefore := status.Totals(before)
+	since := func(now, then status.Counts, counts []status.Count) (total int64) {
+		for _, count := range counts {
+			total += now[count] - then[count]
 		}
+		return total
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.byQueue
-}
-
-func (d *depthCache) refresh(count func() map[string]*status.Depth) <-chan struct{} {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if began := time.Now(); d.done == nil && began.After(d.expires) {
-		d.done = make(chan struct{})
-		d.counting.Go(func() {
-			byQueue := count()
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			close(d.done)
-			d.done, d.byQueue = nil, byQueue
-			d.expires = time.Now().Add(min(max(500*time.Millisecond, 10*time.Since(began)), 30*time.Second))
-		})
+	handedBack := since(deliveries, deliveriesBefore, []status.Count{status.Count(event.HandedBack)})
+	attributes := []any{
+		"publishes_finished", since(published, publishedBefore, status.PublishOutcomes),
+		"deliveries_finished", since(deliveries, deliveriesBefore, status.DeliveryOutcomes) - handedBack,
+		"handed_back", handedBack, "took", time.Since(began).Round(time.Millisecond).String(),
 	}
-	return d.done
+	if after.Outbox != nil {
+		attributes = append(attributes, "left_in_outbox", after.Outbox.Messages)
+	}
+	a.Log.Info("stopped", attributes...)
 }

@@ -114,6 +114,8 @@ var (
 var (
 	// ErrStarting means that the first attempt to connect, or to check a queue, is still under way.
 	ErrStarting = errors.New("not connected yet")
+	// ErrNoQueue means that a queue cannot be browsed, because it is missing.
+	ErrNoQueue = errors.New("does not exist")
 	// ErrReplaced asks for a consumer to be closed, and another started. Its deliveries can still be acknowledged.
 	ErrReplaced = errors.New("the consumer must be replaced")
 	// ErrDropped is the loss of a consumer for which the broker gave no reason, and that may have returned messages to its queue.

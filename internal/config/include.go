@@ -40,7 +40,7 @@ func (l *loader) include(root *decode.Node, main string) (ok bool) {
 		if err != nil {
 			l.Errorf(list, "%v", err)
 		} else if text == "" || hasContent.MatchString(text) { // an empty file may be one that is being written
-			files = append(files, l.Parse(path, text))
+			files = append(files, l.parseFile(path, text))
 		}
 	}
 	if len(l.Errors) > errorsBefore || slices.Contains(files, nil) {

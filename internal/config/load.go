@@ -4,8 +4,10 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
 	"maps"
 	"path/filepath"
@@ -53,7 +55,7 @@ func Load(path string, options Options) (*model.Routes, error) {
 // Parse is [Load] for a file whose text is already at hand.
 func Parse(path, text string, options Options) (*model.Routes, error) {
 	l := newLoader(path, options)
-	root := l.Parse(path, text)
+	root := l.parseFile(path, text)
 	if root == nil || !l.include(root, path) {
 		return nil, l.Errors.Sorted()
 	}
@@ -61,7 +63,7 @@ func Parse(path, text string, options Options) (*model.Routes, error) {
 		return nil, err
 	}
 
-	routes := &model.Routes{Included: slices.Sorted(maps.Keys(l.included))}
+	routes := &model.Routes{Included: slices.Sorted(maps.Keys(l.included)), Hash: fmt.Sprintf("%.6x", l.texts.Sum(nil))}
 	l.Decode(root, routes)
 	routes.Server.MaxHold = model.MaxHold
 	routes.Server.TLS = l.serverTLS(&routes.Server.TLSFiles)
@@ -104,11 +106,17 @@ type loader struct {
 	included  map[string]bool // by path
 	variables map[string]string
 	warnings  ErrorList
+	texts     hash.Hash // of the routes file and those that it includes
 }
 
 func newLoader(path string, options Options) *loader {
-	l := &loader{options: options, dir: filepath.Dir(path), home: filepath.Dir(cmp.Or(options.copyOf, path)), included: map[string]bool{}}
+	l := &loader{options: options, dir: filepath.Dir(path), home: filepath.Dir(cmp.Or(options.copyOf, path)), included: map[string]bool{}, texts: sha256.New()}
 	l.Decoder = decode.New(l.textOf)
 	l.readVariables()
 	return l
+}
+
+func (l *loader) parseFile(path, text string) *decode.Node {
+	l.texts.Write([]byte(text))
+	return l.Parse(path, text)
 }

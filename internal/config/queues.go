@@ -47,6 +47,9 @@ func (l *loader) resolveExternalQueue(routes *model.Routes, sub *model.Subscript
 		l.Errorf(l.At(sub, "order_by"), "order_by needs a single active consumer; if the queue's owner has set x-single-active-consumer, say so with queue.single_active: true")
 	}
 	sub.Topology.Queue = fmt.Sprintf("hopgate.%s.%s", routes.Service, sub.Name)
+	if slices.Contains([]model.Name{"history", "fleet", "pauses"}, sub.Name) {
+		l.Errorf(l.At(queue, "external"), "the gateway needs the name %q for a stream of its own; give the subscription another name", sub.Topology.Queue)
+	}
 	// Its name is fixed, so it has a single active consumer from the start, in case order_by is added.
 	sub.Topology.SingleActive = true
 	sub.Topology.External = &topology.External{Queue: string(queue.Name), SingleActive: queue.SingleActive, Presumed: defaultBindings(sub)}

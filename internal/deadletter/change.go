@@ -10,90 +10,124 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/hopgate/hopgate/bridge"
 	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// Change is a replay or a purge.
+// Change is a replay, a purge, or the hastening of retries.
 type Change struct {
 	Selection
 	DryRun bool `json:"dry_run"`
-	// Rate is the most messages that are replayed in a second, or 0 for no limit.
+	// Rate is the most messages that are sent on in a second, or 0 for no limit.
 	Rate float64 `json:"rate"`
+	// Body, unless it is nil, replaces that of the one letter that is replayed.
+	Body []byte `json:"-"`
 	// Report, if set, is told of progress.
 	Report func(Progress) `json:"-"`
 }
 
-// ErrBroadcast refuses to replay for a broadcast subscription, which has one queue per replica.
-var ErrBroadcast = errors.New("a broadcast subscription's dead letters can be read, but not replayed")
+var (
+	// ErrBroadcast refuses to replay for a broadcast subscription, which has one queue per replica.
+	ErrBroadcast = errors.New("a broadcast subscription's dead letters can be read, but not replayed")
+	// ErrNotOne refuses to give one body to several letters.
+	ErrNotOne = errors.New("a mended body is for the replay of one dead letter; name it by one id or one fingerprint")
+
+	errUnconfirmed = fmt.Errorf("%w, as happens during a memory or disk alarm; none is lost, but the last copies may still arrive, so some may be repeated", broker.ErrUnconfirmed)
+)
 
 // Replay sends the selected letters to the back of their subscription's queue, with their
 // attempts reset. Each is removed only once its copy is confirmed, so an interruption at
 // worst repeats some.
 func (q Queue) Replay(ctx context.Context, change Change) (Progress, error) {
-	if q.Subscription.Topology.Broadcast {
+	outcome := event.Replayed
+	switch {
+	case q.Subscription.Topology.Broadcast:
 		return Progress{}, ErrBroadcast
+	case change.Body != nil && (len(change.IDs) > 1 || len(change.Fingerprints) > 1 || len(change.IDs)+len(change.Fingerprints) == 0):
+		return Progress{}, ErrNotOne
+	case change.Body != nil:
+		outcome, change.Limit = event.Mended, 1
 	}
+	progress, err := q.send(ctx, change, walk{}, outcome, func(e entry) (*wire.Message, error) {
+		replay := e.ReplayCopy(q.Subscription.Topology.Queue, time.Now())
+		if change.Body == nil {
+			return replay, nil
+		}
+		return replay, bridge.Mend(q.Routes, q.Subscription, replay, change.Body)
+	})
+	if errors.Is(err, broker.ErrForbidden) {
+		err = fmt.Errorf("%w; give it the write permission on amq.default", err)
+	}
+	return progress, err
+}
+
+// send publishes a copy of each selected letter at the change's rate, and removes the letter once that is confirmed.
+func (q Queue) send(ctx context.Context, change Change, w walk, outcome event.Outcome, copyOf func(entry) (*wire.Message, error)) (Progress, error) {
 	limiter := rate.NewLimiter(rate.Inf, maxPageSize)
 	if change.Rate > 0 {
 		limiter = rate.NewLimiter(rate.Limit(change.Rate), int(min(max(change.Rate/10, 1), maxPageSize)))
 	}
-	progress, err := q.apply(ctx, change, walk{pace: limiter.Burst()}, func(entries []entry) []error {
-		if err := limiter.WaitN(ctx, len(entries)); err != nil {
-			return slices.Repeat([]error{err}, len(entries))
-		}
+	w.pace = limiter.Burst()
+	progress, err := q.apply(ctx, change, w, outcome, func(entries []entry) (_ []error, err error) {
 		copies := make([]*wire.Message, len(entries))
 		for i, e := range entries {
-			copies[i] = e.ReplayCopy(q.Subscription.Topology.Queue, time.Now())
+			if copies[i], err = copyOf(e); err != nil {
+				return nil, err
+			}
 			if e.GivenID() == "" {
 				copies[i].ID = e.ID // so that the webhook gets the id that the operator has seen
 			}
 		}
-		return q.Broker.Publish(context.WithoutCancel(ctx), copies...)
+		if change.DryRun {
+			return make([]error, len(entries)), nil
+		}
+		if err := limiter.WaitN(ctx, len(entries)); err != nil {
+			return nil, err
+		}
+		return q.Broker.Publish(context.WithoutCancel(ctx), copies...), nil
 	})
 	switch {
 	case errors.Is(err, broker.ErrUnroutable):
 		err = fmt.Errorf("queue %s does not exist; start the gateway, or run \"gateway topology apply\"", q.Subscription.Topology.Queue)
-	case errors.Is(err, broker.ErrForbidden):
-		err = fmt.Errorf("%w; give it the write permission on amq.default", err)
+	case errors.Is(err, broker.ErrUnconfirmed):
+		err = errUnconfirmed
 	}
 	return progress, err
 }
 
 // Purge removes the selected letters for good.
 func (q Queue) Purge(ctx context.Context, change Change) (Progress, error) {
+	if change.Body != nil {
+		return Progress{}, ErrNotOne
+	}
 	w := walk{pace: maxPageSize, takesAll: change.takesAny()}
-	return q.apply(ctx, change, w, func(entries []entry) []error { return make([]error, len(entries)) })
+	return q.apply(ctx, change, w, event.Purged, func(entries []entry) ([]error, error) { return make([]error, len(entries)), nil })
 }
 
+// step deals with a batch of letters, and returns an error for each, or else one for all.
+type step func([]entry) ([]error, error)
+
 // apply passes the selected letters to step in batches, and removes each one for which step
-// returns no error. It stops after the first batch with an error.
-func (q Queue) apply(ctx context.Context, change Change, w walk, step func([]entry) []error) (progress Progress, err error) {
+// returns no error, unless it is a dry run. It stops after the first batch with an error.
+func (q Queue) apply(ctx context.Context, change Change, w walk, outcome event.Outcome, step step) (progress Progress, err error) {
 	if err := change.check(); err != nil {
 		return progress, err
 	}
-	if change.DryRun && change.takesAny() {
+	if change.DryRun && change.takesAny() && change.Until.IsZero() && w.tier == "" {
 		return q.count(change.Limit)
 	}
-	w.Queue, w.selection = q, change.Selection
-	w.take = func(selected []entry) (taken []entry, failure error) {
+	w.Queue, w.selection, w.takesAll = q, change.Selection, w.takesAll && !change.DryRun
+	w.take = func(selected []entry) (taken []entry, err error) {
+		began := time.Now()
+		taken, err = step.inBatches(selected, w.pace)
+		progress.Done += len(taken)
 		if change.DryRun {
-			progress.Done += len(selected)
-			return nil, nil
+			return nil, err
 		}
-		for entries := range slices.Chunk(selected, w.pace) {
-			for i, err := range step(entries) {
-				failure = cmp.Or(failure, err)
-				if err == nil {
-					taken = append(taken, entries[i])
-					progress.Done++
-				}
-			}
-			if failure != nil {
-				break
-			}
-		}
-		return taken, failure
+		q.emit(ctx, taken, outcome, began)
+		return taken, err
 	}
 	for p, err := range w.pages(ctx) {
 		progress.Total, progress.Scanned, progress.Undated = p.total, p.scanned, p.undated
@@ -103,6 +137,33 @@ func (q Queue) apply(ctx context.Context, change Change, w walk, step func([]ent
 		}
 	}
 	return progress, nil
+}
+
+func (s step) inBatches(selected []entry, size int) (done []entry, err error) {
+	for entries := range slices.Chunk(selected, size) {
+		errs, failure := s(entries)
+		for i, err := range errs {
+			failure = cmp.Or(failure, err)
+			if err == nil {
+				done = append(done, entries[i])
+			}
+		}
+		if failure != nil {
+			return done, failure
+		}
+	}
+	return done, nil
+}
+
+func (q Queue) emit(ctx context.Context, entries []entry, outcome event.Outcome, at time.Time) {
+	if q.Emit == nil {
+		return
+	}
+	for _, e := range entries {
+		subject := event.SubjectOf(&e.Message)
+		subject.ID = e.Letter.ID
+		q.Emit(ctx, event.Intervention{Subject: subject, Subscription: q.Subscription.Name, Outcome: outcome, At: at})
+	}
 }
 
 // count is a dry run that has no need to read any letter.

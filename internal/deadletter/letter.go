@@ -3,9 +3,8 @@ package deadletter
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"slices"
+	"math"
 	"strings"
 	"time"
 
@@ -14,7 +13,9 @@ import (
 
 // Letter describes a dead letter without its body. Any text in it may come from another program.
 type Letter struct {
-	ID            string    `json:"id"`
+	ID string `json:"id"`
+	// Fingerprint tells apart letters that share an id. Only exact twins share it.
+	Fingerprint   string    `json:"fingerprint"`
 	Type          string    `json:"type"`
 	Exchange      string    `json:"exchange"`
 	RoutingKey    string    `json:"routing_key"`
@@ -28,6 +29,7 @@ type Letter struct {
 	PublishedAt   time.Time `json:"published_at,omitzero"`
 	FirstFailedAt time.Time `json:"first_failed_at,omitzero"`
 	FailedAt      time.Time `json:"failed_at,omitzero"`
+	RetryAt       time.Time `json:"retry_at,omitzero"` // only in a retry tier
 }
 
 // causeBroker is the cause of a message that the broker itself dead-lettered, and that so
@@ -44,8 +46,7 @@ func describe(m *wire.Message, queue string) Letter {
 		KeyID: m.Headers.Get(wire.HeaderKID), CorrelationID: m.BusinessCorrelationID(), PublishedAt: m.Timestamp.UTC(),
 	}
 	letter.Exchange, letter.RoutingKey = m.Origin()
-	letter.FirstFailedAt, _ = time.Parse(time.RFC3339, m.Headers.Get(wire.HeaderFirstFailedAt))
-	letter.FailedAt, _ = time.Parse(time.RFC3339, m.Headers.Get(wire.HeaderFailedAt))
+	letter.FirstFailedAt, letter.FailedAt = m.Headers.Time(wire.HeaderFirstFailedAt), m.Headers.Time(wire.HeaderFailedAt)
 	if letter.Cause == "" {
 		letter.Cause, letter.Code, letter.FailedAt = causeBroker, cmp.Or(strings.ToUpper(reason), "UNKNOWN"), diedAt.UTC()
 	}
@@ -57,67 +58,29 @@ func describe(m *wire.Message, queue string) Letter {
 			*at = time.Time{}
 		}
 	}
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %q %d\n", letter.ID, letter.Code, m.Headers.Get(wire.HeaderFailedAt), letter.FailedAt.UnixMilli())
+	hash.Write(m.Body)
+	letter.Fingerprint = fmt.Sprintf("%.10x", hash.Sum(nil))
 	return letter
 }
 
-// Selection picks dead letters. Every condition that is set must hold.
-type Selection struct {
-	IDs   []string `json:"ids"`
-	Cause string   `json:"cause"`
-	Code  string   `json:"code"`
-	Since Time     `json:"since"`
-	Limit int      `json:"limit"`
-	// Until leaves out later failures, so that a purge takes only what the user agreed to.
-	Until time.Time `json:"-"`
-	// All confirms that a selection with no condition is meant.
-	All bool `json:"all"`
-}
-
-// ErrNoSelection refuses an empty selection, so that no oversight changes every dead letter.
-var ErrNoSelection = errors.New("nothing is selected; give an id, a cause, a code, a time or a limit, or ask for all")
-
-func (s Selection) check() error {
-	if s.IDs != nil && len(s.IDs) == 0 || !s.All && s.takesAny() && s.Limit <= 0 {
-		return ErrNoSelection
+// describeRetry is describe for a message in a retry tier, which has only the code of its last failure.
+func describeRetry(m *wire.Message, queue string) Letter {
+	letter := describe(m, queue)
+	letter.Code, letter.FailedAt, letter.RetryAt = m.Headers.Get(wire.HeaderRetryCode), m.Headers.Time(wire.HeaderFailedAt), m.Headers.Time(wire.HeaderRetryAt)
+	switch {
+	case letter.Code == "":
+		letter.Cause = ""
+	case strings.HasPrefix(letter.Code, "HTTP_"):
+		letter.Cause = string(wire.HandlerResultFailure)
+	default:
+		letter.Cause = string(wire.HandlerException)
 	}
-	return nil
+	return letter
 }
 
-// takesAny reports whether the selection has no condition on what a letter holds.
-func (s Selection) takesAny() bool {
-	return len(s.IDs) == 0 && s.Cause == "" && s.Code == "" && s.Since.IsZero()
-}
-
-func (s Selection) matches(l Letter) bool {
-	return (len(s.IDs) == 0 || slices.Contains(s.IDs, l.ID)) &&
-		(s.Cause == "" || strings.EqualFold(s.Cause, l.Cause)) &&
-		(s.Code == "" || strings.EqualFold(s.Code, l.Code)) &&
-		(s.Until.IsZero() || l.FailedAt.Before(s.Until)) &&
-		(s.Since.IsZero() || !cmp.Or(l.FailedAt, l.PublishedAt).Before(time.Time(s.Since)))
-}
-
-// isUndated reports whether a letter fits but for Since, which it has no time for.
-func (s Selection) isUndated(l Letter) bool {
-	untimed := s
-	untimed.Since = Time{}
-	return !s.Since.IsZero() && l.FailedAt.IsZero() && l.PublishedAt.IsZero() && untimed.matches(l)
-}
-
-// Time is written in RFC 3339, or as a duration before now, such as 90m.
-type Time time.Time
-
-// IsZero reports whether no time was given.
-func (t Time) IsZero() bool { return time.Time(t).IsZero() }
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (t *Time) UnmarshalText(text []byte) error {
-	at, err := time.Parse(time.RFC3339, string(text))
-	if ago, durationErr := time.ParseDuration(string(text)); durationErr == nil && ago >= 0 {
-		at, err = time.Now().Add(-ago), nil
-	}
-	if err != nil {
-		return errors.New("since must be a duration such as 90m, or a time such as 2026-01-31T08:00:00Z")
-	}
-	*t = Time(at)
-	return nil
+// Position orders letters by their failure, the latest first. It stays the same while the queue is reordered.
+func (l Letter) Position() string {
+	return fmt.Sprintf("%016x%s", math.MaxInt64/2-l.FailedAt.UnixMilli(), l.Fingerprint)
 }

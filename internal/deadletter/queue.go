@@ -1,6 +1,6 @@
 // Package deadletter lists, shows, replays and purges a subscription's dead
-// letters, for the commands and the admin API alike. It keeps no state, and holds
-// one page of bodies at a time.
+// letters, and lists and hastens its retries, for the commands and the admin API alike.
+// It keeps no state, and holds one page of bodies at a time.
 package deadletter
 
 import (
@@ -8,11 +8,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/hopgate/hopgate/bridge"
 	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/internal/status"
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
@@ -22,11 +23,13 @@ type Broker interface {
 	Browse(queue string) (broker.Browser, error)
 }
 
-// Queue is one subscription's dead letters.
+// Queue is one subscription's dead letters and retries.
 type Queue struct {
 	Broker       Broker
 	Routes       *model.Routes
 	Subscription *model.Subscription
+	// Emit is told of each change. It may be nil.
+	Emit event.Listener
 }
 
 // Progress says how far an operation has come.
@@ -38,10 +41,17 @@ type Progress struct {
 	Undated int `json:"undated,omitempty"`
 }
 
+// Lister is [Queue.List] or [Queue.ListRetries].
+type Lister func(Queue, context.Context, Selection, func(Letter) error) (undated int, err error)
+
 // List calls each for the selected letters, and leaves them all in the queue. It returns
 // [Progress.Undated].
 func (q Queue) List(ctx context.Context, selection Selection, each func(Letter) error) (undated int, err error) {
-	for p, err := range (walk{Queue: q, selection: selection}).pages(ctx) {
+	return walk{Queue: q, selection: selection}.list(ctx, each)
+}
+
+func (w walk) list(ctx context.Context, each func(Letter) error) (undated int, err error) {
+	for p, err := range w.pages(ctx) {
 		undated = p.undated
 		for _, e := range p.entries {
 			if err := each(e.Letter); err != nil {
@@ -58,11 +68,9 @@ func (q Queue) List(ctx context.Context, selection Selection, each func(Letter) 
 // Detail is a dead letter with its headers and, if it was decrypted, its body.
 type Detail struct {
 	Letter
-	Headers map[string]string `json:"headers"`
-	// After decrypting, one of these is set, unless the body is empty.
-	Body        string `json:"body,omitempty"`
-	BodyBase64  []byte `json:"body_base64,omitempty"` // where it is not UTF-8
-	Undecodable string `json:"undecodable,omitempty"` // the error code
+	Headers  map[string]string `json:"headers"`
+	Response *status.Response  `json:"response,omitempty"`
+	status.Plaintext
 }
 
 // ErrNotFound means that no dead letter fits the selection.
@@ -82,23 +90,13 @@ func (q Queue) Show(ctx context.Context, selection Selection, decrypt bool) (Det
 		return Detail{}, ErrNotFound
 	}
 	e := found[0]
-	detail := Detail{Letter: e.Letter, Headers: map[string]string{}}
+	detail := Detail{Letter: e.Letter, Headers: map[string]string{}, Response: status.ShowResponse(q.Routes, e.Headers.Get(wire.HeaderResponse), decrypt)}
 	for name, value := range e.Headers {
 		detail.Headers[name] = cmp.Or(e.Headers.Get(name), fmt.Sprint(value)) // Get does not format tables and arrays
 	}
+	delete(detail.Headers, wire.HeaderResponse)
 	if decrypt {
-		q.decrypt(&e.Message, &detail)
+		detail.Plaintext = status.PlaintextOf(bridge.Decrypt(q.Routes, q.Subscription, &e.Message))
 	}
 	return detail, nil
-}
-
-func (q Queue) decrypt(m *wire.Message, detail *Detail) {
-	switch body, err := bridge.Decrypt(q.Routes, q.Subscription, m); {
-	case err != nil:
-		detail.Undecodable = err.Error()
-	case utf8.Valid(body):
-		detail.Body = string(body)
-	default:
-		detail.BodyBase64 = body
-	}
 }

@@ -22,6 +22,9 @@ import (
 type walk struct {
 	Queue
 	selection Selection
+	// tier names the retry tier to read in place of the dead letters. Its messages are simply handed
+	// back: a copy would start its wait anew, and a delivery limit only ends the wait early.
+	tier string
 	// take deals with a page's selected letters, and returns those that are to leave the queue. It may be nil.
 	take func([]entry) ([]entry, error)
 	// pace is the most letters that take should get at once.
@@ -69,7 +72,7 @@ func (w walk) pages(ctx context.Context) iter.Seq2[page, error] {
 		w.wanted = cmp.Or(w.selection.Limit, p.total)
 		pace := cmp.Or(w.pace, maxPageSize)
 		for size, done := min(firstPageSize, pace), false; !done && w.goesOn(p.total-p.scanned); {
-			if w.selection.takesAny() && w.wanted > 0 {
+			if w.selection.takesAny() && w.selection.Until.IsZero() && w.wanted > 0 {
 				size = min(size, w.wanted)
 			}
 			deliveries, err := w.browser.Next(ctx, min(size, p.total-p.scanned))
@@ -90,6 +93,10 @@ func (w walk) pages(ctx context.Context) iter.Seq2[page, error] {
 // scan puts the selected ones of a read's letters on the page.
 func (w *walk) scan(deliveries []broker.Delivery, p *page) {
 	p.entries, w.largest = nil, 1
+	describe := describe
+	if w.tier != "" {
+		describe = describeRetry
+	}
 	for i := range deliveries {
 		d := &deliveries[i]
 		w.largest = max(w.largest, len(d.Body))
@@ -116,10 +123,10 @@ func (w *walk) goesOn(unread int) bool {
 func (w *walk) open() (err error) {
 	dead := w.Subscription.Topology.DeadLetters()
 	w.id = wire.NewID()
-	if w.browser, err = w.Broker.Browse(dead.Name); err != nil {
+	if w.browser, err = w.Broker.Browse(cmp.Or(w.tier, dead.Name)); err != nil {
 		return err
 	}
-	if dead.Type != topology.Quorum || w.takesAll || w.browser.Len() == 0 {
+	if w.tier != "" || dead.Type != topology.Quorum || w.takesAll || w.browser.Len() == 0 {
 		return nil
 	}
 	if err := w.browser.CheckWritable(dead.Exchange); err != nil {
@@ -147,6 +154,9 @@ func (w *walk) settle(ctx context.Context, deliveries []broker.Delivery, selecte
 	var leaving []uint64
 	for _, e := range taken {
 		leaving = append(leaving, e.Tag)
+	}
+	if w.tier != "" {
+		return cmp.Or(takeErr, w.browser.Remove(leaving))
 	}
 	isQuorum := w.Subscription.Topology.Type == topology.Quorum
 	staying := slices.DeleteFunc(slices.Clone(deliveries), func(d broker.Delivery) bool {
@@ -176,6 +186,9 @@ func (w *walk) renew(ctx context.Context, letters []broker.Delivery) (renewed []
 				renewed, deadline = append(renewed, letters[i].Tag), time.Now().Add(roomTime)
 			case !errors.Is(err, broker.ErrRejected):
 				failure = fmt.Errorf(`stopped, because what is read cannot be put back into %s, and a delivery limit could delete it (%w); run "gateway topology apply" before you look again`, dead.Name, err)
+				if errors.Is(err, broker.ErrUnconfirmed) {
+					failure = errUnconfirmed
+				}
 			case letters[i].TimesReturned() > 0:
 				atRisk = append(atRisk, letters[i])
 			}

@@ -1,10 +1,11 @@
 // Package event is how the two flows say what happened. They say it once, and
-// the log, the counters and the histograms each listen.
+// the log, the counters, the histograms and the history each listen.
 //
-// No event holds a payload or a secret.
+// No event holds a payload or a secret. Only the history may store a kept response.
 package event
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -30,16 +31,47 @@ func Broadcast(listeners ...Listener) Listener {
 	}
 }
 
+// Subject is the message that an event is about. The broker has all of it in clear text.
+type Subject struct {
+	ID, Type, RoutingKey       string
+	CorrelationID, CausationID string
+}
+
+// SubjectOf describes a message.
+func SubjectOf(m *wire.Message) Subject {
+	types := m.Types()
+	_, routingKey := m.Origin()
+	return Subject{
+		ID: m.ID, Type: cmp.Or(types[0], types[1]), RoutingKey: routingKey,
+		CorrelationID: m.BusinessCorrelationID(), CausationID: m.Headers.Get(wire.HeaderCausationID),
+	}
+}
+
+// Answer is what came of a webhook call.
+type Answer struct {
+	Status int // 0 for no response
+	Took   time.Duration
+	Kept   string // a [wire.KeptResponse], or ""
+}
+
 // The events of the inbound flow.
 type (
 	// Publish says what became of one posted or forwarded message.
 	Publish struct {
+		Subject  // zero if the message was Invalid
 		Message  model.Name
-		ID       string // "" if the message was Invalid
+		Client   model.Name
 		Outcome  Outcome
+		Took     time.Duration
 		Returned bool         // the broker sent it back, because no queue took it
 		Code     problem.Code // of a Failed or Unknown one
 		Err      error        // what the broker or the outbox said
+	}
+
+	// Post is the whole of one publish or batch that reached the broker or the outbox.
+	Post struct {
+		Message model.Name
+		Took    time.Duration
 	}
 
 	// PublishAttempt is one try to hand a batch to the broker.
@@ -68,14 +100,19 @@ type (
 type (
 	// Delivery says what became of a delivery, or of an attempt that is retried in process.
 	Delivery struct {
+		Subject
 		Subscription model.Name
-		ID           string
 		Outcome      Outcome
 		Attempts     int
+		Redelivered  bool
+		WasCopied    bool          // it has been through a tier, or been moved, before
+		Published    time.Time     // zero if it is not known
+		Answer       Answer        // to its last call on this replica, if there was one
 		Code         string        // of any failure
 		Detail       string        // what the code leaves unsaid, in words
 		Cause        wire.Cause    // of a dead letter
 		Wait         time.Duration // before a retry
+		FirstFailed  time.Time     // on any replica; zero if it never has
 	}
 
 	// Redelivery is the arrival of a message that the broker had handed out before.
@@ -89,12 +126,6 @@ type (
 
 	// EndpointDown is the start of an outage, during which a subscription only probes.
 	EndpointDown struct {
-		Subscription model.Name
-		Code, Detail string
-	}
-
-	// FailureInOutage is a failed call that costs its message no attempt.
-	FailureInOutage struct {
 		Subscription model.Name
 		Code, Detail string
 	}
@@ -126,6 +157,16 @@ type (
 	}
 )
 
+// Intervention is what an operator has done to a dead letter, or to a message that waits for a retry.
+type Intervention struct {
+	Subject
+	Subscription model.Name
+	Outcome      Outcome
+	At           time.Time // before any copy was published
+}
+
+func (Intervention) isEvent()     {}
+func (Post) isEvent()             {}
 func (Publish) isEvent()          {}
 func (PublishAttempt) isEvent()   {}
 func (RequestFailure) isEvent()   {}
@@ -134,7 +175,6 @@ func (Delivery) isEvent()         {}
 func (Redelivery) isEvent()       {}
 func (Call) isEvent()             {}
 func (EndpointDown) isEvent()     {}
-func (FailureInOutage) isEvent()  {}
 func (EndpointUp) isEvent()       {}
 func (RepublishFailure) isEvent() {}
 func (Unmarked) isEvent()         {}

@@ -29,7 +29,18 @@ const (
 	Moved        Outcome = "moved"       // from an external queue to the subscription's own, at the cost of no attempt
 )
 
-// The outcomes of each flow.
+// Excused is a call that failed during an outage. It costs no attempt, settles nothing, and is not counted.
+const Excused Outcome = "excused"
+
+// The outcomes of an [Intervention].
+const (
+	Replayed Outcome = "replayed"
+	Mended   Outcome = "mended" // replayed with another body
+	Purged   Outcome = "purged"
+	Hastened Outcome = "hastened" // taken out of a retry tier before its time
+)
+
+// The outcomes that each flow counts.
 var (
 	PublishOutcomes  = []Outcome{Routed, Unrouted, Fired, Spooled, Repeated, Invalid, Failed, Unknown}
 	DeliveryOutcomes = []Outcome{Delivered, Retried, DeadLettered, Filtered, Duplicate, Expired, Refused, HandedBack, Postponed, Moved}

@@ -39,6 +39,25 @@ func (r *Routes) Plan() topology.Plan {
 	return plan
 }
 
+// HistoryStream is for routes that have a history.
+func (r *Routes) HistoryStream() topology.Stream {
+	return topology.HistoryStream(string(r.Service), r.History.Keep, int64(r.History.MaxSize))
+}
+
+// FleetStreams lists the streams without which each replica works alone.
+func (r *Routes) FleetStreams() []topology.Stream {
+	return []topology.Stream{topology.PausesStream(string(r.Service)), topology.FleetStream(string(r.Service))}
+}
+
+// Definitions exports everything that the routes use on the broker.
+func (r *Routes) Definitions(vhost string) topology.Definitions {
+	streams := r.FleetStreams()
+	if r.History != nil {
+		streams = append(streams, r.HistoryStream())
+	}
+	return r.Plan().Definitions(vhost, string(r.Service), streams)
+}
+
 // KIDs lists the ids of the keys with which this gateway can decrypt a message.
 func (r *Routes) KIDs(message *Message) []KID {
 	domain := r.Encryption[message.Encryption]

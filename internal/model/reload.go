@@ -24,7 +24,7 @@ func (r *Routes) CheckReload(next *Routes) error {
 
 // RestartKeys lists the keys that next changes, and that no reload can.
 func (r *Routes) RestartKeys(next *Routes) (keys []string) {
-	for _, key := range []string{"service", "server", "admin", "broker", "dedup", "outbox"} {
+	for _, key := range []string{"service", "server", "admin", "broker", "dedup", "outbox", "history"} {
 		index := fieldsByKey(reflect.TypeFor[Routes]())[key].Index
 		keys = append(keys, differences(key, reflect.ValueOf(*r).FieldByIndex(index), reflect.ValueOf(*next).FieldByIndex(index))...)
 	}

@@ -39,6 +39,9 @@ type Routes struct {
 	// The file that keeps events while the broker cannot take them. Only messages with
 	// "outbox: true" use it.
 	Outbox Outbox `yaml:"outbox"`
+	// With this section, the gateway records what becomes of each message, in a stream on the
+	// broker. "gateway trace" and the console search it.
+	History *History `yaml:"history"` // nil for none
 	// The programs that may publish, by name. Each has a token, a JWT or a certificate.
 	Clients map[Name]*Client `yaml:"clients"`
 	// The encryption domains, by name. A domain is a set of keys with which messages are
@@ -57,6 +60,8 @@ type Routes struct {
 	ByType map[string]*Message
 	// Included lists the files that Include has brought in.
 	Included []string
+	// Hash tells apart versions of the routes file and its included files. No variable's value is part of it.
+	Hash string
 	// Warnings are problems in the file that do not stop the gateway.
 	Warnings []string
 }
@@ -152,6 +157,14 @@ type Outbox struct {
 	Path string `yaml:"path"` // "" for none
 	// The largest total size of the events in the outbox.
 	MaxSize Size `yaml:"max_size" default:"1GiB" min:"1KiB"`
+}
+
+// History says how much of the records the broker keeps.
+type History struct {
+	// How long the broker keeps a record, at least, while there is room.
+	Keep time.Duration `yaml:"keep" default:"7d" min:"1m"`
+	// The size at which the broker drops the oldest records.
+	MaxSize Size `yaml:"max_size" default:"5GiB" min:"1MiB"`
 }
 
 // Domain is a set of keys that messages are encrypted with.

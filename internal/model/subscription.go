@@ -48,6 +48,9 @@ type Subscription struct {
 	// How long after its publish or replay a message may still be delivered. An older one is
 	// dead-lettered. By default there is no limit.
 	MaxAge time.Duration `yaml:"max_age" min:"1s"`
+	// How much of the webhook's answer to a failed call is kept, with the dead letter and in the
+	// history. It is encrypted like its message. By default none is kept.
+	KeepResponse Size `yaml:"keep_response" min:"1" max:"8KiB"`
 	// The AMQP headers to send along to the webhook, as names or as globs such as x-tenant-*.
 	PassHeaders []HeaderGlob `yaml:"pass_headers"`
 	// The OAuth 2 client credentials with which the gateway gets an access token. It sends the

@@ -19,6 +19,7 @@ type Counters struct {
 type subscriptionCounters struct {
 	tally       tally
 	lastFailure atomic.Pointer[Failure]
+	recent      recentCalls
 }
 
 // Listen is an [event.Listener].
@@ -38,8 +39,6 @@ func (c *Counters) Listen(_ context.Context, e event.Event) {
 		c.subscription(e.Subscription).tally[Redeliveries].Add(1)
 	case event.EndpointDown:
 		c.subscription(e.Subscription).tally[Pauses].Add(1)
-	case event.FailureInOutage:
-		c.subscription(e.Subscription).recordFailure(e.Code, e.Detail)
 	case event.RepublishFailure:
 		c.subscription(e.Subscription).tally[RepublishFailures].Add(1)
 	case event.Unmarked:
@@ -59,6 +58,7 @@ func (c *Counters) Fill(report *Report) {
 		sub := &report.Subscriptions[i]
 		counters := c.subscription(model.Name(sub.Name))
 		sub.Counts, sub.Failure = counters.tally.read(), counters.lastFailure.Load()
+		sub.Trouble = counters.recent.trouble(sub.Failure, time.Now())
 		if sub.State == Running && sub.Failure.ongoing() {
 			sub.State = Failing
 		}
@@ -86,7 +86,9 @@ func (c *Counters) subscription(name model.Name) *subscriptionCounters {
 }
 
 func (s *subscriptionCounters) countDelivery(e event.Delivery) {
-	s.tally[Count(e.Outcome)].Add(1)
+	if e.Outcome != event.Excused {
+		s.tally[Count(e.Outcome)].Add(1)
+	}
 	if e.Outcome == event.DeadLettered {
 		s.tally[Count(e.Cause)].Add(1)
 	}
@@ -94,20 +96,25 @@ func (s *subscriptionCounters) countDelivery(e event.Delivery) {
 	case e.Outcome == event.Delivered:
 		s.recordSuccess()
 	case e.Code != "":
-		s.recordFailure(e.Code, e.Detail)
+		s.recordFailure(e)
 	}
 }
 
-func (s *subscriptionCounters) recordFailure(code, detail string) {
+func (s *subscriptionCounters) recordFailure(e event.Delivery) {
 	now := time.Now()
-	failure := Failure{Code: code, Detail: detail, At: now, Since: now}
-	if last := s.lastFailure.Load(); last.ongoing() {
+	failure := Failure{Code: e.Code, Detail: e.Detail, At: now, Since: now}
+	switch last := s.lastFailure.Load(); {
+	case last.ongoing():
 		failure.Since = last.Since
+	case s.tally[Count(event.Delivered)].Load() == 0 && !e.FirstFailed.IsZero() && e.FirstFailed.Before(now):
+		failure.Since = e.FirstFailed // the failures are older than this replica
 	}
+	s.recent.add(true)
 	s.lastFailure.Store(&failure)
 }
 
 func (s *subscriptionCounters) recordSuccess() {
+	s.recent.add(false)
 	if last := s.lastFailure.Load(); last.ongoing() {
 		s.lastFailure.CompareAndSwap(last, &Failure{Code: last.Code, Detail: last.Detail, At: last.At})
 	}

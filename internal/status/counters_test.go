@@ -55,7 +55,7 @@ func TestSubscriptionIsFailingUntilADelivery(t *testing.T) {
 		"a retry":                {[]event.Event{retried}, Failing, "HTTP_500"},
 		"then a delivery":        {[]event.Event{retried, outcome(event.Delivered, "")}, Running, "HTTP_500"},
 		"then a filtered one":    {[]event.Event{retried, outcome(event.Filtered, "")}, Failing, "HTTP_500"},
-		"then a call in outage":  {[]event.Event{retried, event.FailureInOutage{Subscription: "hook", Code: "DNS"}}, Failing, "DNS"},
+		"then a call in outage":  {[]event.Event{retried, event.Delivery{Outcome: event.Excused, Subscription: "hook", Code: "DNS"}}, Failing, "DNS"},
 		"a refused request only": {[]event.Event{outcome(event.Refused, "FILTER")}, Failing, "FILTER"},
 	} {
 		_, sub := reportAfter(t, c.events...)

@@ -2,11 +2,18 @@
 // the status command and the metrics all read the same [Report].
 package status
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
-// Report is one replica at one moment.
+// Report is one replica at one moment or, after [Report.Merge], its fleet.
 type Report struct {
 	Service       string         `json:"service"`
+	Replica       string         `json:"replica,omitempty"`
+	Replicas      []Replica      `json:"replicas,omitempty"` // only of a fleet
+	Alone         string         `json:"alone,omitempty"`    // why it does not hear from other replicas
+	History       *History       `json:"history,omitempty"`
 	NotReady      string         `json:"not_ready,omitempty"` // why, if /readyz?all fails
 	Broker        Broker         `json:"broker"`
 	Routes        Routes         `json:"routes"`
@@ -27,10 +34,22 @@ type Broker struct {
 
 // Routes says which routes are running.
 type Routes struct {
+	Hash     string    `json:"hash,omitempty"`
 	LoadedAt time.Time `json:"loaded_at,omitzero"`
 	Error    string    `json:"error,omitempty"` // why the saved file is not
 	Reloads  int64     `json:"reloads"`
 	Refusals int64     `json:"refusals"`
+}
+
+// History is a replica's writing of the history.
+type History struct {
+	Dropped int64 `json:"dropped"`
+	// BehindSince is the time up to which it has written. It is zero while the writing keeps up.
+	BehindSince time.Time `json:"behind_since,omitzero"`
+	Problem     string    `json:"problem,omitempty"`
+	// Groups counts the stream's entries that it has written. They hold all of its records before WrittenTo.
+	Groups    int64     `json:"groups"`
+	WrittenTo time.Time `json:"written_to"`
 }
 
 // Outbox is what waits on this replica's disk.
@@ -46,6 +65,7 @@ type Outbox struct {
 type Message struct {
 	Name   string `json:"name"`
 	Counts Counts `json:"counts"`
+	Rates  Rates  `json:"rates,omitempty"`
 }
 
 // Subscription is a subscription's state here, and its queues' on the broker.
@@ -58,14 +78,39 @@ type Subscription struct {
 	Forward       string   `json:"forward,omitempty"`
 	Broadcast     bool     `json:"broadcast,omitempty"`
 
-	State     State    `json:"state"`
-	Broken    *Problem `json:"broken,omitempty"` // also if it is paused
-	Held      int64    `json:"held"`             // deliveries that this replica has not settled
-	HeldBytes int64    `json:"held_bytes"`       // what those count towards server.memory
-	InFlight  int64    `json:"in_flight"`        // webhook calls
-	Failure   *Failure `json:"last_failure,omitempty"`
-	Counts    Counts   `json:"counts,omitempty"`
-	Depth     *Depth   `json:"depth,omitempty"` // nil if the broker did not say
+	State     State            `json:"state"`
+	States    map[string]State `json:"states,omitempty"` // by replica; only of a fleet
+	PausedBy  []PausedBy       `json:"paused_by,omitempty"`
+	Trouble   *Trouble         `json:"trouble,omitempty"`
+	Broken    *Problem         `json:"broken,omitempty"` // also if it is paused
+	Held      int64            `json:"held"`             // deliveries that this replica has not settled
+	HeldBytes int64            `json:"held_bytes"`       // what those count towards server.memory
+	InFlight  int64            `json:"in_flight"`        // webhook calls
+	Failure   *Failure         `json:"last_failure,omitempty"`
+	Counts    Counts           `json:"counts,omitempty"`
+	Rates     Rates            `json:"rates,omitempty"`
+	Depth     *Depth           `json:"depth,omitempty"` // nil if the broker did not say
+	// BacklogSince is when the latest delivery came into its queue. No message that still waits is older.
+	BacklogSince time.Time `json:"backlog_since,omitzero"`
+}
+
+// Source is the name of the queue that the routes give the subscription. A pause of the fleet goes by it.
+func (s *Subscription) Source() string { return cmp.Or(s.ExternalQueue, s.Queue) }
+
+// PausedBy says what has paused a subscription.
+type PausedBy string
+
+// The ways to pause a subscription.
+const (
+	ByFile    PausedBy = "file"
+	ByReplica PausedBy = "replica"
+	ByFleet   PausedBy = "fleet"
+)
+
+// Trouble needs attention, although the subscription's state may not show it.
+type Trouble struct {
+	Reason string    `json:"reason"`
+	Since  time.Time `json:"since"`
 }
 
 // State is what a subscription is doing.
@@ -105,4 +150,6 @@ type Depth struct {
 	InRetry   int64 `json:"in_retry"`
 	Dead      int64 `json:"dead"`
 	Consumers int64 `json:"consumers"`
+	// BeingRead says that someone holds dead letters, which the broker then does not count.
+	BeingRead bool `json:"being_read,omitempty"`
 }

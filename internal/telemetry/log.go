@@ -3,18 +3,18 @@ package telemetry
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/event"
 )
 
-// LogEvents returns a listener that writes events to a log. The lines that every
-// message gets use LogAttrs, which allocates nothing while their level is off.
+// LogEvents returns a listener that writes events to a log.
 func LogEvents(log *slog.Logger) event.Listener {
 	return func(ctx context.Context, e event.Event) {
 		switch e := e.(type) {
 		case event.Publish:
-			logPublish(ctx, log, e)
+			logPublish(ctx, log, &e)
 		case event.RequestFailure:
 			log.Info("request failed", "message", e.Message, "id", e.ID, "code", e.Code)
 		case event.Parked:
@@ -22,7 +22,7 @@ func LogEvents(log *slog.Logger) event.Listener {
 		case event.Delivery:
 			// Asking first spares each delivery's goroutine the larger stack that logging needs.
 			if e.Code != "" || log.Enabled(ctx, slog.LevelDebug) {
-				logDelivery(ctx, log, e)
+				logDelivery(ctx, log, &e)
 			}
 		case event.EndpointDown:
 			log.Warn("the endpoint is down; pausing, and probing with one call at a time", "subscription", e.Subscription, "code", e.Code, detail(e.Detail))
@@ -38,37 +38,56 @@ func LogEvents(log *slog.Logger) event.Listener {
 	}
 }
 
-func logPublish(ctx context.Context, log *slog.Logger, e event.Publish) {
+func logPublish(ctx context.Context, log *slog.Logger, e *event.Publish) {
+	write := func(level slog.Level, text string, more ...slog.Attr) {
+		if log.Enabled(ctx, level) {
+			first := []slog.Attr{slog.String("message", string(e.Message)), slog.String("id", e.ID)}
+			log.LogAttrs(ctx, level, text, slices.Concat(first, more, describe(e.Subject, e.Took), []slog.Attr{optional("client", string(e.Client))})...)
+		}
+	}
 	switch e.Outcome {
 	case event.Invalid, event.Repeated: // nothing was sent, and the caller has been told
 	case event.Failed, event.Unknown:
-		log.Warn("publish failed", "message", e.Message, "id", e.ID, "code", e.Code, "error", e.Err)
+		write(slog.LevelWarn, "publish failed", slog.String("code", string(e.Code)), slog.Any("error", e.Err))
 	case event.Unrouted:
-		log.Warn("published, but no queue took it", "message", e.Message, "id", e.ID)
+		write(slog.LevelWarn, "published, but no queue took it")
 	default:
-		log.LogAttrs(ctx, slog.LevelDebug, "published", slog.String("message", string(e.Message)), slog.String("id", e.ID))
+		write(slog.LevelDebug, "published")
 	}
 }
 
-func logDelivery(ctx context.Context, log *slog.Logger, e event.Delivery) {
+func logDelivery(ctx context.Context, log *slog.Logger, e *event.Delivery) {
+	write := func(level slog.Level, text string, more ...slog.Attr) {
+		first := []slog.Attr{slog.String("subscription", string(e.Subscription)), slog.String("id", e.ID)}
+		log.LogAttrs(ctx, level, text, slices.Concat(first, more, describe(e.Subject, e.Answer.Took), []slog.Attr{slog.Bool("redelivered", e.Redelivered)})...)
+	}
+	attempt, code := slog.Int("attempt", e.Attempts), slog.String("code", e.Code)
 	switch e.Outcome {
-	case event.HandedBack, event.Postponed, event.Moved: // there is one for each held message, which would flood the log
+	case event.HandedBack, event.Postponed, event.Moved, event.Excused: // there is one for each held message, which would flood the log
 	case event.Retried:
-		log.Info("will retry", "subscription", e.Subscription, "id", e.ID, "attempt", e.Attempts, "code", e.Code, detail(e.Detail), "in", e.Wait.Round(time.Millisecond).String())
+		write(slog.LevelInfo, "will retry", attempt, code, detail(e.Detail), slog.String("in", e.Wait.Round(time.Millisecond).String()))
 	case event.DeadLettered:
-		log.Warn("dead-lettered", "subscription", e.Subscription, "id", e.ID, "attempts", e.Attempts, "cause", e.Cause, "code", e.Code, detail(e.Detail))
+		write(slog.LevelWarn, "dead-lettered", slog.Int("attempts", e.Attempts), slog.String("cause", string(e.Cause)), code, detail(e.Detail))
 	case event.Refused:
-		log.Info("replied with a failure", "subscription", e.Subscription, "id", e.ID, "code", e.Code, detail(e.Detail))
+		write(slog.LevelInfo, "replied with a failure", code, detail(e.Detail))
 	default:
-		log.LogAttrs(ctx, slog.LevelDebug, string(e.Outcome),
-			slog.String("subscription", string(e.Subscription)), slog.String("id", e.ID), slog.Int("attempt", e.Attempts))
+		write(slog.LevelDebug, string(e.Outcome), attempt)
 	}
 }
 
-// detail returns an attribute that is left out if there is no text.
-func detail(text string) slog.Attr {
+func describe(subject event.Subject, took time.Duration) []slog.Attr {
+	return []slog.Attr{
+		optional("type", subject.Type), optional("correlation_id", subject.CorrelationID), optional("routing_key", subject.RoutingKey),
+		slog.Float64("took_ms", float64(took.Microseconds())/1000),
+	}
+}
+
+func detail(text string) slog.Attr { return optional("detail", text) }
+
+// optional returns an attribute that is left out if there is no text.
+func optional(key, text string) slog.Attr {
 	if text == "" {
 		return slog.Attr{}
 	}
-	return slog.String("detail", text)
+	return slog.String(key, text)
 }

@@ -28,6 +28,7 @@ var (
 		"hopgate.ack.failures":       "Acknowledgements that could not be sent.",
 		"hopgate.republish.failures": "Retries, dead letters and forwards that the broker did not take at once.",
 		"hopgate.pauses":             "Times that an endpoint was found to be down.",
+		"hopgate.history.dropped":    "Records that there was no room for while the history could not be written.",
 		"hopgate.reloads":            "Reloads of the routes, by outcome.",
 	}
 	gauges = map[string]string{
@@ -46,6 +47,8 @@ var (
 		"hopgate.outbox.bytes":              "The size of the outbox's messages.",
 		"hopgate.outbox.max_bytes":          "The size at which the outbox is full.",
 		"hopgate.outbox.oldest_age_seconds": "The age of the outbox's oldest message, or 0.",
+		"hopgate.history.behind_seconds":    "How long the history has not been written, or 0.",
+		"hopgate.backlog.age_seconds":       "An estimate of the age of the oldest message in a subscription's queue, or 0.",
 		"hopgate.queue.messages":            "Messages that wait in a subscription's queue. Every replica reports the same.",
 		"hopgate.retry.messages":            "Messages in a subscription's retry tiers. Every replica reports the same.",
 		"hopgate.dead.messages":             "Messages in a subscription's dead-letter queue. Every replica reports the same.",
@@ -92,7 +95,11 @@ func read(r status.Report, observe func(name string, value int64, labels ...attr
 		observe("hopgate.outbox.parked", box.Parked)
 		observe("hopgate.outbox.bytes", box.Bytes)
 		observe("hopgate.outbox.max_bytes", box.MaxBytes)
-		observe("hopgate.outbox.oldest_age_seconds", int64(time.Since(cmp.Or(box.Oldest, time.Now())).Seconds()))
+		observe("hopgate.outbox.oldest_age_seconds", secondsSince(box.Oldest))
+	}
+	if history := r.History; history != nil {
+		observe("hopgate.history.dropped", history.Dropped)
+		observe("hopgate.history.behind_seconds", secondsSince(history.BehindSince))
 	}
 	for _, m := range r.Messages {
 		message := attribute.String("message", m.Name)
@@ -123,10 +130,16 @@ func read(r status.Report, observe func(name string, value int64, labels ...attr
 		observe("hopgate.held.messages", s.Held, sub)
 		if s.Depth != nil {
 			observe("hopgate.queue.messages", s.Depth.Backlog, sub)
+			observe("hopgate.backlog.age_seconds", secondsSince(s.BacklogSince), sub)
 			observe("hopgate.retry.messages", s.Depth.InRetry, sub)
 			observe("hopgate.dead.messages", s.Depth.Dead, sub)
 		}
 	}
+}
+
+// secondsSince gives 0 for the zero time.
+func secondsSince(at time.Time) int64 {
+	return int64(max(time.Since(cmp.Or(at, time.Now())), 0).Seconds())
 }
 
 func one(holds bool) int64 {

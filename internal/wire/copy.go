@@ -41,21 +41,25 @@ func (m *Message) Failure() (failure Failure) {
 	return failure
 }
 
-// RetryCopy returns the message as it goes to a retry tier, to wait no longer than wait.
-func (m *Message) RetryCopy(tier string, wait time.Duration, attempts int, now time.Time) *Message {
-	retry := m.failedCopy(tier, attempts, now, now)
-	retry.Expiration = max(wait, time.Millisecond)
-	return retry
+// RetryCopy returns the message as it goes to a retry tier, to wait no longer than wait. code is that of its failure.
+func (m *Message) RetryCopy(tier string, wait time.Duration, attempts int, code string, failed time.Time) *Message {
+	retry := m.failedCopy(tier, attempts, failed, failed)
+	retry.Headers.Set(HeaderRetryCode, code)
+	return retry.waiting(wait)
 }
 
 // PostponedCopy is a [Message.RetryCopy] of a message that has not been tried, and so has not failed.
 func (m *Message) PostponedCopy(tier string, wait time.Duration, attempts int) *Message {
-	postponed := m.MovedCopy(tier, attempts)
-	postponed.Expiration = max(wait, time.Millisecond)
-	return postponed
+	return m.MovedCopy(tier, attempts).waiting(wait)
 }
 
-// MovedCopy returns a message of an external queue as it goes to the subscription's own.
+func (m *Message) waiting(wait time.Duration) *Message {
+	m.Expiration = max(wait, time.Millisecond)
+	m.Headers.Set(HeaderRetryAt, time.Now().Add(wait).UTC().Format(timeFormat))
+	return m
+}
+
+// MovedCopy returns a message of an external queue, or of a retry tier, as it goes to the subscription's own.
 func (m *Message) MovedCopy(exchange string, attempts int) *Message {
 	moved := m.addressedCopy(exchange, m.Headers.without(isBrokerHistory))
 	moved.Headers[HeaderAttempts] = int64(attempts)
@@ -101,6 +105,9 @@ func (m *Message) failedCopy(exchange string, attempts int, firstFailed, now tim
 	failed.Headers.Set(HeaderFirstFailedAt, cmp.Or(failed.Headers.Get(HeaderFirstFailedAt), firstFailed.UTC().Format(timeFormat)))
 	failed.Headers.Set(HeaderFailedAt, now.UTC().Format(timeFormat))
 	failed.Headers[HeaderAttempts] = int64(attempts)
+	for _, earlier := range []string{HeaderRetryAt, HeaderRetryCode, HeaderResponse} {
+		delete(failed.Headers, earlier)
+	}
 	return failed
 }
 

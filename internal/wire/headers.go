@@ -36,6 +36,11 @@ const (
 	HeaderFirstFailedAt  = "hopgate-first-failed-at"
 	HeaderReplayedAt     = "hopgate-replayed-at"
 	HeaderFailedAt       = "hopgate-failed-at"
+	// HeaderRetryAt and HeaderRetryCode say when a message in a retry tier is due, and why it waits.
+	HeaderRetryAt   = "hopgate-retry-at"
+	HeaderRetryCode = "hopgate-retry-code"
+	// HeaderResponse holds a dead letter's [KeptResponse].
+	HeaderResponse = "hopgate-response"
 	// HeaderUnreadable marks a message from which headers were removed because they could not be read.
 	HeaderUnreadable = "hopgate-unreadable-headers"
 	// HeaderRenewedBy names the last look at a dead letter.
@@ -116,6 +121,14 @@ func (h Headers) Set(name, value string) {
 	if value != "" {
 		h[name] = value
 	}
+}
+
+// Time reads a header in RFC 3339. Any other value gives the zero time.
+func (h Headers) Time(name string) (at time.Time) {
+	if text := h.Get(name); text != "" {
+		at, _ = time.Parse(time.RFC3339, text)
+	}
+	return at
 }
 
 // Keys lists the names, which makes Headers an OpenTelemetry carrier.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hopgate/hopgate/test/assert"
 )
 
 func death(queue, reason string, count any) Headers {
@@ -68,16 +70,21 @@ func TestRetryThenDeadLetter(t *testing.T) {
 	}
 	original := delivered()
 
-	retry := original.RetryCopy("q.retry.0", time.Second, 1, now)
+	retry := original.RetryCopy("q.retry.0", time.Second, 1, "HTTP_503", now)
+	due := retry.Headers.Time(HeaderRetryAt)
+	assert.Equal(t, "it is due within the wait", !due.IsZero() && time.Until(due) <= time.Second, true)
 	want := Message{isCopy: true, Exchange: "q.retry.0", ID: "id", Body: body, Expiration: time.Second, Headers: Headers{
 		"x-tenant": "acme", "hopgate-attempts": int64(1), "hopgate-exchange": "orders", "hopgate-routing-key": "order.eu",
 		"hopgate-first-failed-at": "2030-01-02T03:00:00.000Z", "hopgate-failed-at": "2030-01-02T03:00:00.000Z",
+		"hopgate-retry-code": "HTTP_503", "hopgate-retry-at": due.Format(timeFormat),
 	}}
 	check(retry, want)
 	check(&original, delivered())
 
 	dead := retry.DeadCopy("q.dlx", Failure{Cause: RetriesExhausted, Code: "HTTP_503", Attempts: 2, NackedBy: "gateway"}, now.Add(time.Minute), now.Add(time.Minute))
 	want.Exchange, want.Expiration = "q.dlx", 0
+	delete(want.Headers, "hopgate-retry-code")
+	delete(want.Headers, "hopgate-retry-at")
 	want.Headers["hopgate-attempts"] = int64(2)
 	want.Headers["hopgate-failed-at"] = "2030-01-02T03:01:00.000Z"
 	want.Headers["x-d2-failure-reason"] = `{"cause":"RETRIES_EXHAUSTED","errorCode":"HTTP_503","attemptCount":2,"nackedBy":"gateway"}`
@@ -86,7 +93,7 @@ func TestRetryThenDeadLetter(t *testing.T) {
 
 // An expiration of 0 means none, and so the tier's whole delay.
 func TestRetryWithoutAWaitStillExpires(t *testing.T) {
-	if got := new(Message).RetryCopy("tier", 0, 1, time.Time{}).Expiration; got != time.Millisecond {
+	if got := new(Message).RetryCopy("tier", 0, 1, "", time.Time{}).Expiration; got != time.Millisecond {
 		t.Errorf("got %s, want 1ms", got)
 	}
 }

@@ -117,6 +117,11 @@ func (p Post) fields(item payload.Item) field.Source {
 	return source
 }
 
+// Validate checks a body as a publish of the message would, and returns it as it would be delivered.
+func Validate(message *model.Message, body []byte) ([]byte, error) {
+	return validate(Post{Message: message}, payload.Item{Body: body})
+}
+
 // validate returns the body as it will be delivered.
 func validate(post Post, item payload.Item) ([]byte, error) {
 	message, body := post.Message, item.Body

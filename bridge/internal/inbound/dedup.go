@@ -90,7 +90,8 @@ type claim struct {
 //
 // A key is claimed before its first publish. Otherwise two bodies could go out
 // under one id, and a subscription would drop the second as a duplicate.
-func (dd *deduplicator) claim(ctx context.Context, message *model.Message, drafts []*draft) (claim, error) {
+func (dd *deduplicator) claim(ctx context.Context, post Post, drafts []*draft) (claim, error) {
+	message := post.Message
 	c := claim{dedup: dd, message: message, fresh: drafts}
 	if dd.store == nil || !drafts[0].key.stable || !message.Confirm {
 		return c, nil
@@ -112,7 +113,7 @@ func (dd *deduplicator) claim(ctx context.Context, message *model.Message, draft
 	}
 	for _, d := range drafts {
 		if isPublished(d.receipt.Fate) {
-			dd.emit(ctx, event.Publish{Message: message.Name, ID: d.ID, Outcome: event.Repeated})
+			dd.emit(ctx, post.event(&d.Message, Receipt{Fate: event.Repeated}, nil))
 		}
 	}
 	return c, nil

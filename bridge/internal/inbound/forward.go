@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/model"
@@ -15,7 +16,8 @@ import (
 // caller supplies send, because it alone knows how long the broker may be tried.
 // The error wraps a [*problem.Error], and any error from send.
 func (p *Publisher) Forward(ctx context.Context, target *model.Message, id string, header http.Header, body []byte, send func(*wire.Message) error) error {
-	d, err := compose(p.service, Post{Message: target, Header: header, id: id}, payload.Item{Body: body})
+	post := Post{Message: target, Header: header, id: id, began: time.Now()}
+	d, err := compose(p.service, post, payload.Item{Body: body})
 	if err != nil {
 		return err
 	}
@@ -26,6 +28,6 @@ func (p *Publisher) Forward(ctx context.Context, target *model.Message, id strin
 	if receipt.Failure != nil {
 		return errors.Join(receipt.Failure, err)
 	}
-	p.emit(ctx, publishEvent(target, receipt, err))
+	p.emit(ctx, post.event(&d.Message, receipt, err))
 	return nil
 }

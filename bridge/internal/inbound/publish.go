@@ -3,11 +3,13 @@ package inbound
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/auth/provider"
+	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -25,11 +27,14 @@ type Post struct {
 
 	id        string // of a forward
 	requestID string // of a request
+	began     time.Time
 }
 
 // Publish is the inbound flow. It returns a receipt for each event once the broker
 // has answered for all. After an error, which is a [*problem.Error], none was published.
 func (p *Publisher) Publish(ctx context.Context, post Post) ([]Receipt, error) {
+	post.began = time.Now()
+
 	// Validate, address and encrypt each event.
 	drafts, err := p.composeAll(ctx, post)
 	valid := validOf(drafts)
@@ -42,7 +47,7 @@ func (p *Publisher) Publish(ctx context.Context, post Post) ([]Receipt, error) {
 	defer cancel()
 
 	// Answer repeats from the dedup store.
-	claim, err := p.dedup.claim(ctx, post.Message, valid)
+	claim, err := p.dedup.claim(ctx, post, valid)
 	defer claim.release(ctx)
 	if err != nil {
 		return nil, err
@@ -63,9 +68,10 @@ func (p *Publisher) Publish(ctx context.Context, post Post) ([]Receipt, error) {
 	// Turn each answer into a receipt.
 	for i, d := range claim.fresh {
 		d.receipt = receiptFor(post.Message, d.ID, errs[i])
-		p.emit(ctx, publishEvent(post.Message, d.receipt, errs[i]))
+		p.emit(ctx, post.event(&d.Message, d.receipt, errs[i]))
 		endSpan(d.span, d.receipt.Failure)
 	}
+	p.emit(ctx, event.Post{Message: post.Message.Name, Took: time.Since(post.began)})
 	return receiptsOf(drafts), nil
 }
 

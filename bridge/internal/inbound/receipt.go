@@ -3,12 +3,14 @@ package inbound
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/store/outbox"
+	"github.com/hopgate/hopgate/internal/wire"
 )
 
 // Receipt says what became of one event.
@@ -74,9 +76,15 @@ func receiptsOf(drafts []*draft) []Receipt {
 	return receipts
 }
 
-// publishEvent says what a receipt says, along with the broker's own answer.
-func publishEvent(message *model.Message, receipt Receipt, err error) event.Publish {
-	e := event.Publish{Message: message.Name, ID: receipt.ID, Outcome: receipt.Fate, Returned: errors.Is(err, broker.ErrUnroutable), Err: err}
+// event says what a receipt says, along with the broker's own answer.
+func (p Post) event(m *wire.Message, receipt Receipt, err error) event.Publish {
+	e := event.Publish{
+		Subject: event.SubjectOf(m), Message: p.Message.Name, Client: p.Client,
+		Outcome: receipt.Fate, Returned: errors.Is(err, broker.ErrUnroutable), Err: err,
+	}
+	if !p.began.IsZero() {
+		e.Took = time.Since(p.began)
+	}
 	if receipt.Failure != nil {
 		e.Code = receipt.Failure.Code
 	}

@@ -130,7 +130,7 @@ func (r *relay) send(ctx context.Context, b *backlog, entries []outbox.Entry) (e
 			done = append(done, entry)
 		case errors.Is(err, broker.ErrUnroutable) && message != nil && message.MayGoUnrouted && !isUnbound(message, entry.Message, err):
 			done = append(done, entry)
-			r.emit(ctx, publishEvent(message, Receipt{ID: entry.ID, Fate: event.Unrouted}, err))
+			r.emit(ctx, Post{Message: message}.event(entry.Message, Receipt{Fate: event.Unrouted}, err))
 		case b.shelf == outbox.Waiting && (poison || isRefusal(err)):
 			toPark = append(toPark, entry)
 			r.emit(ctx, event.Parked{Message: model.Name(b.message), ID: entry.ID, Err: err})

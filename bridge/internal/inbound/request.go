@@ -28,7 +28,7 @@ func (p *Publisher) Request(ctx context.Context, post Post, wait time.Duration) 
 	if !post.Message.Reply.Readable {
 		return Reply{}, problem.New(problem.Forbidden, "this replica could not read the reply; give it the private key of the reply's domain")
 	}
-	post.requestID = wire.NewID()
+	post.requestID, post.began = wire.NewID(), time.Now()
 	drafts, err := p.composeAll(ctx, post)
 	if err != nil {
 		return Reply{}, err
@@ -40,7 +40,7 @@ func (p *Publisher) Request(ctx context.Context, post Post, wait time.Duration) 
 	defer cancel()
 
 	span := spans.StartPublish(ctx, p.tracer, post.Header, &d.Message)
-	reply, failure := p.sendAndAwait(ctx, post.Message, &d.Message, wait)
+	reply, failure := p.sendAndAwait(ctx, post, &d.Message, wait)
 	endSpan(span, failure)
 	if failure != nil {
 		p.emit(ctx, event.RequestFailure{Message: post.Message.Name, ID: d.ID, Code: failure.Code})
@@ -49,13 +49,14 @@ func (p *Publisher) Request(ctx context.Context, post Post, wait time.Duration) 
 	return reply, nil
 }
 
-func (p *Publisher) sendAndAwait(ctx context.Context, message *model.Message, request *wire.Message, wait time.Duration) (Reply, *problem.Error) {
+func (p *Publisher) sendAndAwait(ctx context.Context, post Post, request *wire.Message, wait time.Duration) (Reply, *problem.Error) {
+	message := post.Message
 	reply, err := p.sender.broker.Request(ctx, request)
 	p.emit(ctx, event.PublishAttempt{Message: message.Name, Count: 1})
 	if err == nil || errors.Is(err, broker.ErrNoReply) || errors.Is(err, broker.ErrReplyLost) {
-		p.emit(ctx, event.Publish{Message: message.Name, ID: request.ID, Outcome: event.Routed})
+		p.emit(ctx, post.event(request, Receipt{Fate: event.Routed}, nil))
 	} else {
-		p.emit(ctx, publishEvent(message, receiptFor(message, request.ID, err), err))
+		p.emit(ctx, post.event(request, receiptFor(message, request.ID, err), err))
 	}
 	switch {
 	case errors.Is(err, broker.ErrNoReply):

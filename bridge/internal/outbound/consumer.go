@@ -139,6 +139,9 @@ func (r *consumerRun) accept(ctx context.Context, received broker.Delivery, memo
 	d.ensureID()
 	r.held.Add(1)
 	s.state.held.Add(1)
+	if queued := d.queued(); !queued.IsZero() {
+		s.state.lastQueued.Store(queued.UnixMilli())
+	}
 	if d.Redelivered {
 		s.parts.Emit(ctx, event.Redelivery{Subscription: d.settings.Name})
 	}
@@ -149,7 +152,7 @@ func (r *consumerRun) accept(ctx context.Context, received broker.Delivery, memo
 // been settled: only then may the next message with its key, or its id, begin.
 func (r *consumerRun) hold(ctx context.Context, d *delivery) (_ context.Context, release func()) {
 	limit := time.AfterFunc(r.sub.parts.MaxHold, r.endIntake)
-	ctx, span := spans.StartReceive(ctx, r.sub.parts.Tracer, d.settings, &d.Message)
+	ctx, span := spans.StartReceive(ctx, r.sub.parts.Tracer, d.settings, &d.Delivery, d.attempts+1)
 	return ctx, func() {
 		d.dedupTurn.Leave()
 		d.keyTurn.Leave()

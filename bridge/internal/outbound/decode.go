@@ -79,6 +79,15 @@ func Decrypt(routes *model.Routes, sub *model.Subscription, m *wire.Message) ([]
 	return in.Body, nil
 }
 
+// Identify returns which of a subscription's messages m is, or nil.
+func Identify(routes *model.Routes, sub *model.Subscription, m *wire.Message) *model.Message {
+	dec := &decoder{routes: routes, settings: sub}
+	if message := dec.identify(m); message != nil {
+		return message
+	}
+	return dec.byEnvelope(m.Body)
+}
+
 // decrypt recognises a message first. Its configuration, never its bytes, says
 // whether it is a frame, so plaintext cannot pass for an encrypted message.
 func (dec *decoder) decrypt(m *wire.Message) (*decoded, *decodeError) {

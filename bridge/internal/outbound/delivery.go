@@ -1,6 +1,7 @@
 package outbound
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -38,6 +39,8 @@ type delivery struct {
 	rendered        rendered
 	batchResult     chan result      // nil outside a batch
 	callResult      result           // only outside a batch
+	answer          event.Answer     // to the last call
+	excusedCode     string           // of the last call that an outage has excused
 	forwardTo       *model.Message   // nil for no forward
 	response        webhook.Response // of the call that succeeded
 }
@@ -63,11 +66,27 @@ func (d *delivery) ensureID() {
 
 // lastFailure is zero for a delivery that has never failed.
 func (d *delivery) lastFailure() time.Time {
-	if at := d.Headers.Get(wire.HeaderFailedAt); at != "" && d.lastFailed.IsZero() {
-		failed, _ := time.Parse(time.RFC3339, at) // any other text counts as no failure
-		return failed
+	if d.lastFailed.IsZero() {
+		return d.Headers.Time(wire.HeaderFailedAt)
 	}
 	return d.lastFailed
+}
+
+// published is zero for a message that does not say how old it is.
+func (d *delivery) published() time.Time {
+	made, ok := wire.TimeOfID(d.brokerID)
+	if ok && made.Sub(d.Timestamp).Abs() < 2*time.Second {
+		return made // which has the fraction of a second that AMQP drops
+	}
+	if year := d.Timestamp.Year(); year <= 1970 || year > 9999 {
+		return time.Time{}
+	}
+	return d.Timestamp
+}
+
+// queued is when the message came into the main queue for this delivery, or zero.
+func (d *delivery) queued() time.Time {
+	return cmp.Or(d.Headers.Time(wire.HeaderRetryAt), d.Headers.Time(wire.HeaderReplayedAt), d.published())
 }
 
 // expiry is when the delivery passes max_age. It is zero without one, or if the message does not say how old it is.
@@ -75,7 +94,7 @@ func (d *delivery) expiry() time.Time {
 	if d.settings.MaxAge == 0 {
 		return time.Time{}
 	}
-	if replayed, err := time.Parse(time.RFC3339, d.Headers.Get(wire.HeaderReplayedAt)); err == nil {
+	if replayed := d.Headers.Time(wire.HeaderReplayedAt); !replayed.IsZero() {
 		return replayed.Add(d.settings.MaxAge)
 	}
 	if published, known := d.decoded.publishedAt(); known {
@@ -89,11 +108,22 @@ func (d *delivery) isTooOld() bool {
 	return !expiry.IsZero() && !time.Now().Before(expiry)
 }
 
+// subject takes the correlation id from an envelope only if that is in clear text on the broker.
+func (d *delivery) subject() event.Subject {
+	subject := event.SubjectOf(&d.Message)
+	if in := d.decoded; in != nil && in.envelope != nil && in.message.Keyring == nil {
+		subject.Type, subject.CorrelationID = in.Type, in.CorrelationID
+	}
+	return subject
+}
+
 // event returns the event that reports res.
 func (d *delivery) event(res result) event.Delivery {
 	return event.Delivery{
-		Subscription: d.settings.Name, ID: d.ID, Attempts: d.attempts,
-		Outcome: res.outcome, Code: res.code, Detail: res.detail, Cause: res.cause, Wait: res.wait,
+		Subject: d.subject(), Subscription: d.settings.Name, Attempts: d.attempts, Redelivered: d.Redelivered,
+		WasCopied: d.Headers[wire.HeaderAttempts] != nil, Published: d.published(), Answer: d.answer,
+		FirstFailed: cmp.Or(d.Headers.Time(wire.HeaderFirstFailedAt), d.firstFailed),
+		Outcome:     res.outcome, Code: res.code, Detail: res.detail, Cause: res.cause, Wait: res.wait,
 	}
 }
 

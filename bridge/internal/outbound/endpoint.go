@@ -86,7 +86,7 @@ func (e *endpoint) attempt(ctx context.Context, g group, isProbe bool) (response
 		request.MaxResponse = first.forwardTo.MaxSize
 	}
 	began := time.Now()
-	response = e.send(ctx, first, request)
+	response = e.send(ctx, g, request)
 	if response.Failure != "" && ctx.Err() != nil {
 		return response, action, false
 	}
@@ -102,7 +102,10 @@ func (e *endpoint) attempt(ctx context.Context, g group, isProbe bool) (response
 	}
 	excused := e.limiter.observe(ctx, call, time.Now())
 	if excused {
-		e.parts.Emit(ctx, event.FailureInOutage{Subscription: first.settings.Name, Code: response.Code(), Detail: response.Detail})
+		for _, d := range g {
+			d.excusedCode = response.Code()
+			e.parts.Emit(ctx, d.event(result{outcome: event.Excused, code: response.Code(), detail: response.Detail}))
+		}
 	}
 	return response, action, !excused
 }
@@ -142,12 +145,16 @@ func (e *endpoint) conclude(ctx context.Context, d *delivery, response webhook.R
 	return tryAgain
 }
 
-// send makes a call for which the limiter has been acquired.
-func (e *endpoint) send(ctx context.Context, d *delivery, request webhook.Request) webhook.Response {
+// send makes a call for which the limiter has been acquired, and tells each member the answer.
+func (e *endpoint) send(ctx context.Context, g group, request webhook.Request) webhook.Response {
 	e.calls.Add(1)
 	defer e.calls.Add(-1)
 	began := time.Now()
 	response := e.client.Call(ctx, request)
-	e.parts.Emit(ctx, event.Call{Subscription: d.settings.Name, Took: time.Since(began)})
+	answer := event.Answer{Status: response.Status, Took: time.Since(began), Kept: g.keep(response.Complaint)}
+	for _, d := range g {
+		d.answer = answer
+	}
+	e.parts.Emit(ctx, event.Call{Subscription: g[0].settings.Name, Took: answer.Took})
 	return response
 }

@@ -45,6 +45,7 @@ func faultOf(service model.Name, d *delivery, res result) *wire.Message {
 	kind := in.message.Fault
 	out := wire.NewMessage(string(service), string(kind.Type), fault.Encode())
 	out.ID, out.ContentType = wire.NewID(), wire.JSON
+	out.Headers.Set(wire.HeaderCausationID, in.webhookID())
 	out.Exchange, out.RoutingKey = string(kind.Exchange), kind.RoutingKey.Binding()
 	if queue := in.envelope.FaultQueue(); queue != "" {
 		out.Exchange, out.RoutingKey = "", queue

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/internal/backoff"
+	"github.com/hopgate/hopgate/internal/wire"
 )
 
 // group is the deliveries that one call carries, in their queue's order. Without batch it has one member.
@@ -81,4 +82,17 @@ func (g group) noteFailure(now time.Time) {
 	for _, d := range g {
 		d.firstFailed, d.lastFailed = cmp.Or(d.firstFailed, now), now
 	}
+}
+
+// keep encrypts a failed call's response like the group's messages. A response may quote any of
+// them, so none is kept if they are not all encrypted with the same keys.
+func (g group) keep(response []byte) string {
+	if len(response) == 0 {
+		return ""
+	}
+	message := g[0].decoded.message
+	if slices.ContainsFunc(g, func(d *delivery) bool { return d.decoded.message.Encryption != message.Encryption }) {
+		return ""
+	}
+	return wire.KeepResponse(response, int(g[0].settings.KeepResponse), string(message.Encryption), message.Keyring)
 }

@@ -85,7 +85,7 @@ func (r *responder) callBefore(ctx context.Context, d *delivery, deadline time.T
 	request := buildRequest(ctx, r.parts.Service, group{d})
 	request.MaxResponse, request.NoQuickRetries, request.Fresh = d.decoded.message.MaxSize, true, admission == admittedAsProbe
 	began := time.Now()
-	response = r.endpoint.send(ctx, d, request)
+	response = r.endpoint.send(ctx, group{d}, request)
 	if succeeded(response) {
 		limiter.observe(ctx, observation{began: began, succeeded: true}, time.Now())
 	}

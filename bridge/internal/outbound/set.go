@@ -3,7 +3,6 @@ package outbound
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,19 +39,20 @@ type Set struct {
 	wanted  atomic.Pointer[map[model.Name]*subscription]
 	changed chan struct{} // wakes Run
 
-	mu     sync.Mutex // held to replace wanted, and to use queues
-	queues map[string]*queueUse
+	mu          sync.Mutex // held to replace wanted, and to use the maps below
+	queues      map[string]*queueUse
+	fleetPaused map[string]bool // by the queue's name in the routes
 }
 
 // NewSet returns the routes' subscriptions, which start when [Set.Run] does.
 func NewSet(routes *model.Routes, parts Parts) *Set {
-	set := &Set{parts: parts, changed: make(chan struct{}, 1), queues: map[string]*queueUse{}}
+	set := &Set{parts: parts, changed: make(chan struct{}, 1), queues: map[string]*queueUse{}, fleetPaused: map[string]bool{}}
 	set.memory.size = int64(parts.Memory)
 	set.wanted.Store(&map[model.Name]*subscription{})
 	set.Swap(routes)
 	for _, sub := range set.current() {
 		sub.presumeConsuming(false)
-		sub.state.starting.Store(!sub.paused)
+		sub.state.starting.Store(!sub.pause.holds())
 	}
 	return set
 }
@@ -67,13 +67,15 @@ func (set *Set) Swap(routes *model.Routes) {
 	next := map[model.Name]*subscription{}
 	for name, settings := range routes.Subscriptions {
 		sub := set.current()[name]
+		wanted := pause{here: settings.Paused, fleet: set.fleetPaused[string(settings.Queue.Name)]}
 		switch {
 		case sub == nil:
-			sub = set.build(settings, newSubscriptionState(&set.memory, set.parts.Emit), settings.Paused)
+			sub = set.build(settings, newSubscriptionState(&set.memory, set.parts.Emit), wanted)
 		case settings.Paused != sub.settings.Paused:
-			sub = set.successor(sub, settings, settings.Paused)
+			sub = set.successor(sub, settings, wanted)
 		case !sub.settings.SameDelivery(settings):
-			sub = set.successor(sub, settings, sub.paused)
+			wanted.here = sub.pause.here
+			sub = set.successor(sub, settings, wanted)
 		}
 		sub.decoder.Store(nextDecoder(sub.decoder.Load(), routes, settings))
 		next[name] = sub
@@ -82,29 +84,13 @@ func (set *Set) Swap(routes *model.Routes) {
 	set.install(next)
 }
 
-// SetPaused stops or starts a subscription. It reports false if there is no such subscription.
-func (set *Set) SetPaused(name model.Name, paused bool) bool {
-	set.mu.Lock()
-	defer set.mu.Unlock()
-	sub := set.current()[name]
-	if sub != nil && !paused {
-		sub.state.losses.Store(0)
-	}
-	if sub != nil && sub.paused != paused {
-		next := maps.Clone(set.current())
-		next[name] = set.successor(sub, sub.settings, paused)
-		set.install(next)
-	}
-	return sub != nil
-}
-
-func (set *Set) successor(old *subscription, settings *model.Subscription, paused bool) *subscription {
-	sub := set.build(settings, old.state, paused)
+func (set *Set) successor(old *subscription, settings *model.Subscription, pause pause) *subscription {
+	sub := set.build(settings, old.state, pause)
 	sub.decoder.Store(old.decoder.Load())
 	return sub
 }
 
-func (set *Set) build(settings *model.Subscription, state *subscriptionState, paused bool) *subscription {
+func (set *Set) build(settings *model.Subscription, state *subscriptionState, pause pause) *subscription {
 	queue := settings.Topology.Queue
 	if set.queues[queue] == nil {
 		set.queues[queue] = &queueUse{}
@@ -113,7 +99,7 @@ func (set *Set) build(settings *model.Subscription, state *subscriptionState, pa
 	if reserved.prefetch > settings.Prefetch {
 		set.parts.Log.Warn("lowering an ordered subscription's prefetch needs a restart", "subscription", settings.Name, "prefetch", reserved.prefetch)
 	}
-	sub := newSubscription(set.parts, settings, state, paused, reserved)
+	sub := newSubscription(set.parts, settings, state, pause, reserved)
 	sub.presumeConsuming(true) // until it fails to, so that a reload does not make the replica unready for a moment
 	return sub
 }

@@ -75,7 +75,9 @@ func copyOf(ctx context.Context, service model.Name, d *delivery, res result) *w
 	queues, now := d.settings.Topology, time.Now()
 	switch {
 	case res.outcome == event.DeadLettered:
-		return d.DeadCopy(queues.DeadLetters().Exchange, d.failure(ctx, service, res.cause, res.code), cmp.Or(d.firstFailed, now), now)
+		dead := d.DeadCopy(queues.DeadLetters().Exchange, d.failure(ctx, service, res.cause, res.code), cmp.Or(d.firstFailed, now), now)
+		dead.Headers.Set(wire.HeaderResponse, d.answer.Kept)
+		return dead
 	case res.outcome == event.Moved:
 		moved := d.MovedCopy(queues.Main().Exchange, d.attempts)
 		if d.settings.Ordered() {
@@ -83,10 +85,10 @@ func copyOf(ctx context.Context, service model.Name, d *delivery, res result) *w
 		}
 		return moved
 	case res.outcome == event.Retried:
-		return d.RetryCopy(queues.ExactTier(res.tier).Exchange, res.wait, d.attempts, now)
+		return d.RetryCopy(queues.ExactTier(res.tier).Exchange, res.wait, d.attempts, res.code, now)
 	case d.lastFailed.IsZero():
 		return d.PostponedCopy(queues.ExactTier(0).Exchange, queues.Tiers[0], d.attempts)
 	default: // it has failed as a probe, which the next choice of one should know
-		return d.RetryCopy(queues.ExactTier(0).Exchange, queues.Tiers[0], d.attempts, d.lastFailed)
+		return d.RetryCopy(queues.ExactTier(0).Exchange, queues.Tiers[0], d.attempts, d.excusedCode, d.lastFailed)
 	}
 }

@@ -3,6 +3,7 @@ package outbound
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/model"
@@ -12,11 +13,18 @@ import (
 // CheckStarted returns an error until each subscription has made its first attempt to consume.
 func (set *Set) CheckStarted() error {
 	for name, sub := range set.current() {
-		if !sub.paused && sub.state.starting.Load() {
+		if !sub.pause.holds() && sub.state.starting.Load() {
 			return fmt.Errorf("subscription %s has no consumer yet", name)
 		}
 	}
 	return nil
+}
+
+// FailFirstAttempts stands in for attempts that could only fail.
+func (set *Set) FailFirstAttempts() {
+	for _, sub := range set.current() {
+		sub.state.starting.Store(false)
+	}
 }
 
 // CheckWorking returns an error unless every subscription that is not paused is consuming,
@@ -31,7 +39,7 @@ func (set *Set) CheckWorking() error {
 		case others != nil:
 		case err != nil:
 			others = fmt.Errorf("the queues of subscription %s are being checked", name)
-		case !sub.paused && !sub.isConsuming():
+		case !sub.pause.holds() && !sub.isConsuming():
 			others = fmt.Errorf("subscription %s has no consumer yet", name)
 		case sub.republisher.stuck.Load() > 0:
 			others = fmt.Errorf("subscription %s waits for the broker to take a retry, a dead letter or a forward", name)
@@ -66,7 +74,10 @@ func (set *Set) Fill(report *status.Report) {
 			entry.Broken = &status.Problem{Reason: problem.Reason, Remedy: problem.Remedy}
 		}
 		entry.State, entry.Held, entry.InFlight = sub.status(entry.Broken != nil), sub.state.held.Load(), sub.state.calls.Load()
-		entry.HeldBytes = sub.state.memory.total.Load()
+		entry.HeldBytes, entry.PausedBy = sub.state.memory.total.Load(), sub.pausedBy()
+		if queued := sub.state.lastQueued.Load(); queued > 0 {
+			entry.BacklogSince = time.UnixMilli(queued)
+		}
 	}
 }
 
@@ -76,7 +87,7 @@ func (s *subscription) status(broken bool) status.State {
 		feeding = s.readers[0]
 	}
 	switch {
-	case s.paused:
+	case s.pause.holds():
 		return status.Paused
 	case broken:
 		return status.Broken

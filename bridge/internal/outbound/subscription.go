@@ -18,9 +18,8 @@ import (
 // steps need. An edit or a pause replaces it with another.
 type subscription struct {
 	// settings may lag behind a reload in Messages and Forward. The decoder has the current ones.
-	settings *model.Subscription
-	// paused starts as settings.Paused, and then follows the operator.
-	paused      bool
+	settings    *model.Subscription
+	pause       pause
 	parts       *Parts
 	state       *subscriptionState
 	reservation reservation
@@ -47,15 +46,16 @@ type subscriptionState struct {
 	starting    atomic.Bool  // it has been there since the start, and has yet to try to consume
 	held        atomic.Int64 // deliveries not yet settled
 	calls       atomic.Int64 // webhook calls under way
+	lastQueued  atomic.Int64 // when the latest delivery came into its queue, in Unix milliseconds
 }
 
 func newSubscriptionState(memory *memoryBudget, emit event.Listener) *subscriptionState {
 	return &subscriptionState{replicaID: rand.Text(), limiter: newEndpointLimiter(emit), memory: memoryAccount{budget: memory}}
 }
 
-func newSubscription(parts Parts, settings *model.Subscription, state *subscriptionState, paused bool, reserved reservation) *subscription {
+func newSubscription(parts Parts, settings *model.Subscription, state *subscriptionState, pause pause, reserved reservation) *subscription {
 	parts.Log = parts.Log.With("subscription", settings.Name)
-	s := &subscription{settings: settings, paused: paused, parts: &parts, state: state, reservation: reserved}
+	s := &subscription{settings: settings, pause: pause, parts: &parts, state: state, reservation: reserved}
 	start := window{prefetch: reserved.prefetch, configured: reserved.prefetch}
 	if !settings.Ordered() {
 		start.prefetch = min(reserved.prefetch, settings.SafePrefetch(parts.Memory))
@@ -83,7 +83,7 @@ func newSubscription(parts Parts, settings *model.Subscription, state *subscript
 // and everything else goes back to a queue.
 func (s *subscription) run(intake context.Context) {
 	defer s.endpoint.client.Close()
-	if s.paused {
+	if s.pause.holds() {
 		s.parts.Log.Warn("paused; its queue goes on filling")
 		return
 	}

@@ -11,6 +11,8 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
 )
@@ -51,27 +53,31 @@ func publishName(out *wire.Message) string {
 
 // StartReceive continues the publisher's trace. A message that came without one
 // takes this span's, so that its retries stay in one trace.
-func StartReceive(ctx context.Context, tracer trace.Tracer, sub *model.Subscription, in *wire.Message) (context.Context, trace.Span) {
+func StartReceive(ctx context.Context, tracer trace.Tracer, sub *model.Subscription, in *broker.Delivery, attempt int) (context.Context, trace.Span) {
 	ctx = w3c.Extract(ctx, in.Headers)
 	traced := trace.SpanContextFromContext(ctx).IsValid()
 	ctx, span := tracer.Start(ctx, "receive "+string(sub.Queue.Name), consumerKind)
 	if span.IsRecording() {
-		describe(span, in, semconv.MessagingOperationTypeProcess, semconv.MessagingOperationName("receive"),
-			semconv.MessagingDestinationSubscriptionName(string(sub.Name)))
+		describe(span, &in.Message, semconv.MessagingOperationTypeProcess, semconv.MessagingOperationName("receive"),
+			semconv.MessagingDestinationSubscriptionName(string(sub.Name)),
+			attribute.Int("hopgate.attempt", attempt), attribute.Bool("hopgate.redelivered", in.Redelivered))
 	}
 	if !traced {
-		Inject(ctx, in)
+		Inject(ctx, &in.Message)
 	}
 	return ctx, span
 }
 
 func describe(span trace.Span, m *wire.Message, more ...attribute.KeyValue) {
-	exchange, routingKey := m.Origin()
-	if routingKey == m.Type { // any other key may hold a part of the payload
-		more = append(more, semconv.MessagingRabbitMQDestinationRoutingKey(routingKey))
+	subject := event.SubjectOf(m)
+	exchange, _ := m.Origin()
+	if subject.CorrelationID != "" {
+		more = append(more, semconv.MessagingMessageConversationID(subject.CorrelationID))
 	}
 	span.SetAttributes(append(more,
 		semconv.MessagingSystemRabbitMQ,
+		attribute.String("hopgate.message.type", subject.Type),
+		semconv.MessagingRabbitMQDestinationRoutingKey(subject.RoutingKey),
 		semconv.MessagingDestinationName(exchange),
 		semconv.MessagingMessageID(m.ID),
 		semconv.MessagingMessageBodySize(len(m.Body)),

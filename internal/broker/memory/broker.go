@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
@@ -21,6 +20,7 @@ import (
 type Broker struct {
 	routing atomic.Pointer[routing]
 	waiters sync.Map // the Go channel for each open request's reply, by request id
+	streams streams
 }
 
 // routing is a snapshot of the topology. It is never changed, only replaced.
@@ -31,12 +31,11 @@ type routing struct {
 	alternates map[string]*queue // by exchange
 }
 
-// route is a binding. A retry tier is a route with a delay.
+// route is a binding.
 type route struct {
 	kind    topology.ExchangeType
 	binding topology.Binding
 	queue   *queue
-	delay   time.Duration
 }
 
 // New returns a broker with the plan's topology.
@@ -98,7 +97,9 @@ func (rt *routing) add(plan topology.Plan) {
 			rt.bind(sub.External.Queue, sub.External.Presumed, kinds)
 		}
 		for i, delay := range sub.Tiers {
-			rt.routes[sub.ExactTier(i).Exchange] = []route{{kind: topology.Fanout, queue: main, delay: delay}}
+			tier := rt.queue(sub.Tier(i).Name)
+			tier.configureTier(delay, main)
+			rt.routes[sub.ExactTier(i).Exchange] = []route{{kind: topology.Fanout, queue: tier}}
 		}
 	}
 }
@@ -142,7 +143,7 @@ func (rt *routing) publish(m *wire.Message) (err error) {
 	for _, r := range rt.routes[m.Exchange] {
 		if !reached[r.queue] && r.binding.Takes(r.kind, m.RoutingKey, m.Headers) {
 			reached[r.queue] = true
-			err = cmp.Or(r.deliver(*m), err)
+			err = cmp.Or(r.queue.offer(*m), err)
 		}
 	}
 	switch alternate := rt.alternates[m.Exchange]; {
@@ -179,19 +180,6 @@ func (b *Broker) Request(ctx context.Context, m *wire.Message) (wire.Message, er
 	}
 }
 
-func (r route) deliver(m wire.Message) error {
-	if r.delay == 0 {
-		return r.queue.offer(m)
-	}
-	r.queue.delayed.Add(1)
-	time.AfterFunc(min(r.delay, cmp.Or(m.Expiration, r.delay)), func() {
-		m.Expiration = 0
-		r.queue.push(m)
-		r.queue.delayed.Add(-1)
-	})
-	return nil
-}
-
 // Consume implements [broker.Broker].
 func (b *Broker) Consume(queue topology.Queue, prefetch int) (broker.Consumer, error) {
 	return b.consume(queue.Name, prefetch)
@@ -200,7 +188,7 @@ func (b *Broker) Consume(queue topology.Queue, prefetch int) (broker.Consumer, e
 func (b *Broker) consume(name string, prefetch int) (*consumer, error) {
 	q := b.routing.Load().queues[name]
 	if q == nil {
-		return nil, fmt.Errorf("there is no queue %q", name)
+		return nil, fmt.Errorf("queue %q %w", name, broker.ErrNoQueue)
 	}
 	q.consumers.Add(1)
 	return &consumer{queue: q, prefetch: prefetch, unacked: map[uint64]entry{}}, nil

@@ -54,8 +54,11 @@ func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
 	queues := b.routing.Load().queues
 	depths := make([]*status.Depth, len(subs))
 	for i, sub := range subs {
-		main := queues[sub.Queue]
-		depths[i] = &status.Depth{Backlog: main.len(), InRetry: main.delayed.Load(), Dead: queues[sub.DeadLetters().Name].len(), Consumers: main.consumers.Load()}
+		main, dead := queues[sub.Queue], queues[sub.DeadLetters().Name]
+		depths[i] = &status.Depth{Backlog: main.len(), Dead: dead.len(), Consumers: main.consumers.Load(), BeingRead: dead.consumers.Load() > 0}
+		for tier := range sub.Tiers {
+			depths[i].InRetry += queues[sub.Tier(tier).Name].len()
+		}
 		if sub.External != nil {
 			depths[i].Backlog += queues[sub.External.Queue].len()
 		}

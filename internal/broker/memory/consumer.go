@@ -83,5 +83,6 @@ func (c *consumer) Close() {
 	clear(c.unacked)
 	c.queue.consumers.Add(-1)
 	c.queue.ready = append(returned, c.queue.ready...)
+	c.queue.expire()
 	c.queue.wake()
 }

@@ -13,7 +13,7 @@ import (
 )
 
 type queue struct {
-	delayed, consumers atomic.Int64
+	consumers atomic.Int64
 
 	mu      sync.Mutex
 	limits  limits
@@ -28,6 +28,7 @@ type limits struct {
 	ttl                     time.Duration
 	name                    string
 	dead                    *queue // takes what has expired; nil for a queue without one
+	main                    *queue // of a retry tier, in place of dead
 }
 
 type entry struct {
@@ -51,6 +52,12 @@ func (q *queue) configure(sub topology.Subscription, dead *queue) {
 	}
 }
 
+func (q *queue) configureTier(delay time.Duration, main *queue) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.limits = limits{ttl: delay, main: main}
+}
+
 // offer adds a message, unless the queue is full.
 func (q *queue) offer(m wire.Message) error {
 	q.mu.Lock()
@@ -70,14 +77,18 @@ func (q *queue) push(m wire.Message) {
 	q.insert(m)
 }
 
-// insert puts a message behind those of its priority. The caller holds mu.
+// insert puts a message behind those of its priority or, in a tier, behind those that are due sooner. The caller holds mu.
 func (q *queue) insert(m wire.Message) {
 	e := entry{Message: m, priority: min(int64(m.Priority), q.limits.priority)}
 	if ttl := min(cmp.Or(m.Expiration, q.limits.ttl), cmp.Or(q.limits.ttl, m.Expiration)); ttl > 0 {
 		e.expires = time.Now().Add(ttl)
 	}
+	isTier := q.limits.main != nil
+	if isTier { // which has no consumer to notice
+		time.AfterFunc(time.Until(e.expires), func() { q.len() })
+	}
 	at := len(q.ready)
-	for at > 0 && q.ready[at-1].priority < e.priority {
+	for at > 0 && (q.ready[at-1].priority < e.priority || isTier && q.ready[at-1].expires.After(e.expires)) {
 		at--
 	}
 	q.ready, q.bytes = slices.Insert(q.ready, at, e), q.bytes+int64(len(m.Body))
@@ -93,9 +104,12 @@ func (q *queue) shift() entry {
 
 // expire dead-letters the expired messages at the head, as RabbitMQ does. The caller holds mu.
 func (q *queue) expire() {
-	for len(q.ready) > 0 && !q.ready[0].expires.IsZero() && time.Now().After(q.ready[0].expires) {
-		m := q.shift().Message
-		if q.limits.dead != nil {
+	for len(q.ready) > 0 && !q.ready[0].expires.IsZero() && !time.Now().Before(q.ready[0].expires) {
+		switch m := q.shift().Message; {
+		case q.limits.main != nil:
+			m.Expiration = 0
+			q.limits.main.push(m)
+		case q.limits.dead != nil:
 			q.limits.dead.push(m.ExpiredCopy(q.limits.name, time.Now()))
 		}
 	}

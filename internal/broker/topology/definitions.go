@@ -10,8 +10,8 @@ type Definitions struct {
 
 type definition = map[string]any
 
-// Definitions exports the plan. It leaves out what is external, and broadcast queues, which belong to a connection.
-func (p Plan) Definitions(vhost, service string) Definitions {
+// Definitions exports the plan and some streams. It leaves out what is external, and broadcast queues, which belong to a connection.
+func (p Plan) Definitions(vhost, service string, streams []Stream) Definitions {
 	d := Definitions{[]definition{}, []definition{}, []definition{}, p.shields(vhost, service)}
 	exchange := func(e Exchange) {
 		d.Exchanges = append(d.Exchanges, definition{
@@ -46,6 +46,9 @@ func (p Plan) Definitions(vhost, service string) Definitions {
 		for i := range sub.Tiers {
 			queue(sub.Tier(i))
 		}
+	}
+	for _, stream := range streams {
+		queue(stream.Queue())
 	}
 	return d
 }

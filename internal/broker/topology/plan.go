@@ -35,6 +35,8 @@ type QueueType string
 const (
 	Quorum  QueueType = "quorum"
 	Classic QueueType = "classic"
+	// StreamQueue is only for a [Stream].
+	StreamQueue QueueType = "stream"
 )
 
 // Choices lists the values that a routes file may use.
@@ -189,7 +191,7 @@ func (q Queue) Arguments() map[string]any {
 		args["x-dead-letter-strategy"] = "at-least-once"
 		args["x-overflow"] = "reject-publish" // without it the strategy is silently ignored
 	}
-	if q.Extra[ArgMaxLength] != nil || q.Extra[ArgMaxBytes] != nil {
+	if q.Type != StreamQueue && (q.Extra[ArgMaxLength] != nil || q.Extra[ArgMaxBytes] != nil) {
 		args["x-overflow"] = "reject-publish" // the default drops the oldest message
 	}
 	maps.Copy(args, q.Extra)

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hopgate/hopgate/internal/model"
 )
 
 // Enum is a string type that has a fixed set of values.
@@ -53,7 +54,7 @@ func setScalar(target reflect.Value, text string) (err error) {
 		}
 		target.SetString(choice)
 	case *time.Duration:
-		*value, err = parseDuration(text)
+		*value, err = model.ParseDuration(text)
 		if err != nil {
 			return errors.New("must be a duration with a unit, such as 500ms, 30s, 5m, 24h or 7d")
 		}
@@ -80,17 +81,6 @@ func setScalar(target reflect.Value, text string) (err error) {
 		target.SetString(text)
 	}
 	return nil
-}
-
-var leadingDays = regexp.MustCompile(`^(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
-
-// parseDuration adds the unit d, which must come first, to Go's.
-func parseDuration(text string) (time.Duration, error) {
-	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if match := leadingDays.FindStringSubmatch(text); match != nil {
-		text = strings.Repeat(match[1]+"h", 24) + match[2]
-	}
-	return time.ParseDuration(text)
 }
 
 func checkRange(value reflect.Value, tag reflect.StructTag) error {

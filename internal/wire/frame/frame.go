@@ -4,6 +4,7 @@ package frame
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"slices"
 )
 
 // Keyring encrypts with its active key and decrypts with any of its keys.
@@ -13,6 +14,12 @@ type Keyring interface {
 	Encrypt(plaintext []byte) []byte
 	// Decrypt fails with an [Error].
 	Decrypt(frame []byte) ([]byte, error)
+	// For returns the same keys under other associated data, so that neither opens the other's frames.
+	For(purpose string) Keyring
+}
+
+func withPurpose(aad []byte, purpose string) []byte {
+	return slices.Concat(aad, []byte{0}, []byte(purpose))
 }
 
 // Error says why a frame cannot be decrypted, spelled as in a dead letter's errorCode.

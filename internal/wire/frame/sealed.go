@@ -25,12 +25,13 @@ type sealed struct {
 	public    *ecdh.PublicKey
 	private   map[string]*ecdh.PrivateKey
 	recipient []byte
+	aad       []byte
 }
 
 // Sealed returns a keyring for version 2 frames, which encrypts to the active
 // key's public half. It decrypts only if it has private keys. All are on P-256.
 func Sealed(active string, public *ecdh.PublicKey, private map[string]*ecdh.PrivateKey, recipient string) Keyring {
-	return &sealed{active: active, public: public, private: private, recipient: []byte(recipient)}
+	return &sealed{active: active, public: public, private: private, recipient: []byte(recipient), aad: []byte(recipient)}
 }
 
 func (s *sealed) ActiveKID() string { return s.active }
@@ -39,7 +40,7 @@ func (s *sealed) Encrypt(plaintext []byte) []byte {
 	ephemeral := must(ecdh.P256().GenerateKey(nil))
 	e := must(x509.MarshalPKIXPublicKey(ephemeral.PublicKey()))
 	frame := appendSized(begin(sealedVersion, s.active, 2+len(e)+len(plaintext)+gcmOverhead), e)
-	return s.cipher(ephemeral, s.public, e).Seal(frame, nil, plaintext, s.recipient)
+	return s.cipher(ephemeral, s.public, e).Seal(frame, nil, plaintext, s.aad)
 }
 
 func (s *sealed) Decrypt(frame []byte) ([]byte, error) {
@@ -63,7 +64,13 @@ func (s *sealed) Decrypt(frame []byte) ([]byte, error) {
 	if err != nil {
 		return nil, ErrMalformed
 	}
-	return open(s.cipher(private, ephemeral, e), ciphertext, s.recipient)
+	return open(s.cipher(private, ephemeral, e), ciphertext, s.aad)
+}
+
+func (s *sealed) For(purpose string) Keyring {
+	other := *s
+	other.aad = withPurpose(s.aad, purpose)
+	return &other
 }
 
 // cipher derives one frame's key, which is bound to its recipient and to E.

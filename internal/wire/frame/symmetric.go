@@ -38,3 +38,7 @@ func (s *symmetric) Decrypt(frame []byte) ([]byte, error) {
 	}
 	return open(aead, ciphertext, s.aad)
 }
+
+func (s *symmetric) For(purpose string) Keyring {
+	return &symmetric{active: s.active, ciphers: s.ciphers, aad: withPurpose(s.aad, purpose)}
+}

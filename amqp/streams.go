@@ -1,0 +1,247 @@
+package amqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/model"
+)
+
+// streams implements [broker.Streams].
+type streams struct {
+	broker   *Broker
+	conn     *connection
+	blocked  atomic.Bool
+	watching sync.WaitGroup
+
+	appending sync.Mutex // one append at a time, so that a return is that append's own
+	writer    *amqp091.Channel
+	returns   chan amqp091.Return
+	closed    chan *amqp091.Error // of writer
+}
+
+// DialStreams is a [broker.StreamDialer]. It connects to the first node that answers.
+func (b *Broker) DialStreams(ctx context.Context, role string) (_ broker.Streams, err error) {
+	first := b.nodes.current().index + int(b.streamDetours.Load())
+	for i := range b.nodes.count() {
+		node := b.nodes.at(first + i)
+		conn, dialErr := b.dial(ctx, node, role)
+		if dialErr != nil {
+			err = fmt.Errorf("%w: no connection to %s: %w", broker.ErrUnavailable, node, dialErr)
+			continue
+		}
+		s := &streams{broker: b, conn: conn}
+		alarms := conn.NotifyBlocked(make(chan amqp091.Blocking, 8))
+		s.watching.Go(func() {
+			for alarm := range alarms {
+				s.blocked.Store(alarm.Active)
+			}
+		})
+		return s, nil
+	}
+	return nil, err
+}
+
+func (s *streams) Close() {
+	s.conn.close()
+	s.watching.Wait()
+}
+
+func (s *streams) Ensure(stream topology.Stream) error {
+	config := s.broker.config
+	d := &declarer{conn: s.conn, timeout: config.DialTimeout, passive: config.Topology == model.Verify, compare: true}
+	defer d.close()
+	err := d.stream(stream)
+	if isForbidden(err) && d.findQueue(stream.Name) == nil { // someone else has declared it
+		return nil
+	}
+	return s.explain(stream.Name, err)
+}
+
+// stream declares or verifies a stream. One that only has other limits is still bound to its exchange.
+func (d *declarer) stream(stream topology.Stream) error {
+	q := stream.Queue()
+	err := d.queue(q)
+	mismatch, _ := errors.AsType[*mismatchError](err)
+	switch {
+	case mismatch != nil && slices.Contains([]string{topology.ArgMaxAge, topology.ArgMaxBytes, topology.ArgSegmentSize}, mismatch.argument):
+		err = &broker.Problem{
+			Reason: fmt.Sprintf("stream %q keeps the limits with which it was made, such as %s = %s", q.Name, mismatch.argument, mismatch.current),
+			Remedy: fmt.Sprintf(`to change them, delete it and its records with "rabbitmqctl delete_queue %s" once every replica has the new routes`, q.Name),
+			Err:    broker.ErrOtherLimits,
+		}
+	case err != nil:
+		return err
+	}
+	if err := d.declareExchange(topology.Exchange{Name: q.Exchange, Type: topology.Fanout}); err != nil {
+		return err
+	}
+	if err := d.bind(q.Name, topology.Binding{Exchange: q.Exchange}); err != nil {
+		return err
+	}
+	return err
+}
+
+// explain tells a refusal, which lasts, from a failure that another node may not have.
+func (s *streams) explain(stream string, err error) error {
+	refusal := refusalIn(err)
+	refused := func(reason, remedy string) error {
+		return &broker.Problem{Reason: reason, Remedy: remedy, Err: broker.ErrRefused}
+	}
+	switch {
+	case err == nil || errors.Is(err, broker.ErrOtherLimits):
+		return err
+	case isForbidden(err):
+		return refused(fmt.Sprintf("the broker's user may not use stream %q", stream), "give it the configure, write and read permissions on that name")
+	case isNotFound(err):
+		return refused(fmt.Sprintf("stream %q is missing", stream), `start a gateway with broker.topology: declare, or run "gateway topology apply"`)
+	case refusal.Code != 0 && !strings.Contains(refusal.Reason, "running replica"):
+		return refused(fmt.Sprintf("the broker refuses stream %q (%s)", stream, refusal.Reason), "make that name free for a stream, and check the broker's limit on queues")
+	}
+	s.broker.streamDetours.Add(1) // a stream can be read only on a node that has a copy of it
+	if p, ok := errors.AsType[*broker.Problem](err); ok {
+		err = p.Err
+	}
+	return &broker.Problem{
+		Reason: fmt.Sprintf("stream %q does not answer (%v)", stream, err), Err: err,
+		Remedy: fmt.Sprintf(`start a majority of the nodes that hold it; "rabbitmq-streams stream_status %s" lists them`, stream),
+	}
+}
+
+func (s *streams) Append(ctx context.Context, stream string, body []byte) error {
+	s.appending.Lock()
+	defer s.appending.Unlock()
+	if err := s.openWriter(); err != nil {
+		return s.explain(stream, err)
+	}
+	confirm, err := s.writer.PublishWithDeferredConfirm(stream, "", true, false, amqp091.Publishing{DeliveryMode: amqp091.Persistent, Timestamp: time.Now(), Body: body})
+	if err != nil {
+		return s.explain(stream, err)
+	}
+	if err := s.await(ctx, confirm); errors.Is(err, errNoAnswer) {
+		return s.explain(stream, err)
+	} else if err != nil {
+		return err
+	}
+	select {
+	case _, returned := <-s.returns:
+		if returned {
+			return s.explain(stream, &amqp091.Error{Code: amqp091.NotFound, Server: true, Recover: true})
+		}
+	default:
+	}
+	switch {
+	case confirm.Acked():
+		return nil
+	case s.writer.IsClosed():
+		return s.explain(stream, closeReason(<-s.closed))
+	default:
+		return s.explain(stream, broker.ErrRejected)
+	}
+}
+
+func (s *streams) openWriter() error {
+	if s.writer != nil && !s.writer.IsClosed() {
+		return nil
+	}
+	return s.conn.within(s.broker.config.DialTimeout, func() (err error) {
+		if s.writer, err = s.conn.Channel(); err != nil {
+			return err
+		}
+		s.returns, s.closed = s.writer.NotifyReturn(make(chan amqp091.Return, 8)), s.writer.NotifyClose(make(chan *amqp091.Error, 1))
+		return s.writer.Confirm(false)
+	})
+}
+
+// await outlasts an alarm, since the broker would keep every connection that was given up during one.
+func (s *streams) await(ctx context.Context, confirm *amqp091.DeferredConfirmation) error {
+	for {
+		wasBlocked := s.blocked.Load()
+		select {
+		case <-confirm.Done():
+			return nil
+		case <-ctx.Done():
+			if s.blocked.Load() {
+				return broker.ErrBlocked
+			}
+			return context.Cause(ctx)
+		case <-time.After(s.broker.config.ConfirmTimeout):
+			if !wasBlocked && !s.blocked.Load() {
+				return errNoAnswer
+			}
+		}
+	}
+}
+
+// streamPrefetch bounds the entries that a reader holds.
+const streamPrefetch = 256
+
+func (s *streams) Read(ctx context.Context, stream string, from broker.Position) iter.Seq2[broker.Entry, error] {
+	return func(yield func(broker.Entry, error) bool) {
+		ch, deliveries, err := s.consume(stream, from)
+		if err != nil {
+			yield(broker.Entry{}, s.explain(stream, err))
+			return
+		}
+		defer s.endReading(ch)
+		for {
+			select {
+			case <-ctx.Done():
+				yield(broker.Entry{}, context.Cause(ctx))
+				return
+			case d, open := <-deliveries:
+				if !open {
+					yield(broker.Entry{}, fmt.Errorf("the broker has stopped the reading of stream %q", stream))
+					return
+				}
+				offset, _ := d.Headers["x-stream-offset"].(int64)
+				more := yield(broker.Entry{Offset: offset, At: d.Timestamp, Body: d.Body}, nil)
+				if !more {
+					return
+				}
+				if d.DeliveryTag%(streamPrefetch/4) == 0 {
+					_ = d.Ack(true) // a failure also ends the deliveries
+				}
+			}
+		}
+	}
+}
+
+func (s *streams) consume(stream string, from broker.Position) (ch *amqp091.Channel, deliveries <-chan amqp091.Delivery, err error) {
+	var offset any = "first"
+	switch {
+	case from.Last:
+		offset = "last"
+	case from.Since.Unix() > 0:
+		offset = from.Since
+	}
+	err = s.conn.within(s.broker.config.DialTimeout, func() (err error) {
+		if ch, err = s.conn.Channel(); err != nil {
+			return err
+		}
+		if err := ch.Qos(streamPrefetch, 0, false); err != nil {
+			return err
+		}
+		deliveries, err = ch.Consume(stream, "", false, false, false, false, amqp091.Table{"x-stream-offset": offset})
+		return err
+	})
+	return ch, deliveries, err
+}
+
+// endReading leaves the channel to Close during an alarm, when the broker would not answer.
+func (s *streams) endReading(ch *amqp091.Channel) {
+	if !s.blocked.Load() {
+		_ = s.conn.within(2*closeTimeout, ch.Close) // the channel is gone either way
+	}
+}

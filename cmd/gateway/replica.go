@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hopgate/hopgate/amqp"
+	"github.com/hopgate/hopgate/cmd/gateway/internal/terminal"
+	"github.com/hopgate/hopgate/internal/config"
+	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/internal/status"
+)
+
+// replica is the admin API of a running gateway.
+type replica struct{ *model.Admin }
+
+// call decodes a successful answer into result. The error of any other is its detail.
+func (r replica) call(ctx context.Context, method, path string, result any) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+localAddress(r.Listen)+"/api/"+path, nil)
+	if err != nil {
+		return err
+	}
+	if len(r.Tokens) > 0 {
+		request.Header.Set("Authorization", "Bearer "+r.Tokens[0].Reveal())
+	}
+	response, err := (&http.Client{Transport: &http.Transport{}}).Do(request) // with no proxy
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode == http.StatusOK && json.Unmarshal(body, result) == nil {
+		return nil
+	}
+	var problem struct{ Detail string }
+	_ = json.Unmarshal(body, &problem) // it may be another program's answer
+	return errors.New(cmp.Or(problem.Detail, fmt.Sprintf("%s gives status %d, and no answer of a gateway's", r.Listen, response.StatusCode)))
+}
+
+// status fails if the replica is not of the routes' service. routes may be nil.
+func (r replica) status(ctx context.Context, routes *model.Routes) (report status.Report, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	switch err := r.call(ctx, http.MethodGet, "status?scope=fleet", &report); {
+	case err != nil:
+		return report, err
+	case report.Service == "":
+		return report, fmt.Errorf("%s gives no report", r.Listen)
+	case routes != nil && report.Service != string(routes.Service):
+		return report, fmt.Errorf("%s is service %s", r.Listen, report.Service)
+	}
+	return report, nil
+}
+
+// localAddress is where a program on this machine reaches a listener.
+func localAddress(listen model.Address) string {
+	host, port, _ := net.SplitHostPort(string(listen))
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	return net.JoinHostPort(host, port)
+}
+
+// addReachFlags adds the flags of a command that uses [reach].
+func addReachFlags(cmd *cobra.Command) *routesFlags {
+	file := addRoutesFlags(cmd)
+	file.addBrokerFlag(cmd)
+	file.addOverride(cmd, "admin", "admin.listen", "go through the replica at this admin `address`")
+	return file
+}
+
+// reach does a command's work straight on the broker. With --admin, or if it cannot get
+// to the broker, as with "gateway dev", it has the replica at admin.listen do it.
+func reach[T any](cmd *cobra.Command, file *routesFlags, direct func(*model.Routes, *amqp.Visit) (T, error), method, path string) (result T, err error) {
+	routes, err := file.load()
+	if err == nil && !cmd.Flags().Changed("admin") && !routes.Broker.InMemory() {
+		var visit *amqp.Visit
+		if visit, err = dial(cmd.Context(), routes); err == nil {
+			defer visit.Close()
+			return direct(routes, visit)
+		}
+	}
+	if err != nil && cmd.Flags().Changed("broker") {
+		return result, err
+	}
+	r := replica{config.LoadAdmin(file.path, file.options())}
+	report, askErr := r.status(cmd.Context(), routes)
+	if askErr == nil && report.Replica == "" {
+		askErr = fmt.Errorf("the replica at %s is too old for this", r.Listen)
+	}
+	switch {
+	case askErr != nil && cmd.Flags().Changed("admin"):
+		return result, askErr
+	case askErr != nil:
+		return result, cmp.Or(err, askErr)
+	case err != nil && !cmd.Flags().Changed("admin"):
+		cmd.PrintErrf("Going through the replica at %s, since the routes file leads to no broker.\n", terminal.Safe(string(r.Listen)))
+	}
+	err = r.call(cmd.Context(), method, path, &result)
+	return result, err
+}

@@ -1,0 +1,117 @@
+package memory
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/broker/topology"
+)
+
+// maxStreamBytes is the most that a stream keeps, whatever its own limit.
+const maxStreamBytes = 64 << 20
+
+// streams implements [broker.Streams]. A stream exists from its first use.
+type streams struct {
+	mu     sync.Mutex
+	byName map[string]*stream
+}
+
+// stream is guarded by the mutex of its streams.
+type stream struct {
+	limits  topology.Stream
+	entries []broker.Entry
+	next    int64 // offset
+	bytes   int64
+	grown   chan struct{} // closed and replaced with each entry
+}
+
+// DialStreams is a [broker.StreamDialer].
+func (b *Broker) DialStreams(context.Context, string) (broker.Streams, error) { return &b.streams, nil }
+
+// named needs mu to be held.
+func (s *streams) named(name string) *stream {
+	if s.byName == nil {
+		s.byName = map[string]*stream{}
+	}
+	if s.byName[name] == nil {
+		s.byName[name] = &stream{grown: make(chan struct{})}
+	}
+	return s.byName[name]
+}
+
+func (s *streams) Ensure(limits topology.Stream) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.named(limits.Name).limits = limits
+	return nil
+}
+
+func (s *streams) Append(_ context.Context, name string, body []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := s.named(name)
+	st.entries = append(st.entries, broker.Entry{Offset: st.next, At: time.Now(), Body: body})
+	st.next, st.bytes = st.next+1, st.bytes+int64(len(body))
+	for len(st.entries) > 1 && st.isOverLimits() {
+		st.bytes -= int64(len(st.entries[0].Body))
+		st.entries[0], st.entries = broker.Entry{}, st.entries[1:]
+	}
+	close(st.grown)
+	st.grown = make(chan struct{})
+	return nil
+}
+
+func (st *stream) isOverLimits() bool {
+	return st.bytes > maxStreamBytes || st.limits.MaxBytes > 0 && st.bytes > st.limits.MaxBytes ||
+		st.limits.MaxAge > 0 && time.Since(st.entries[0].At) > st.limits.MaxAge
+}
+
+func (s *streams) Read(ctx context.Context, name string, from broker.Position) iter.Seq2[broker.Entry, error] {
+	return func(yield func(broker.Entry, error) bool) {
+		for offset := s.offsetOf(name, from); ctx.Err() == nil; {
+			entry, grown := s.entryFrom(name, offset)
+			if grown != nil {
+				select {
+				case <-grown:
+				case <-ctx.Done():
+				}
+				continue
+			}
+			more := yield(entry, nil)
+			if !more {
+				return
+			}
+			offset = entry.Offset + 1
+		}
+		yield(broker.Entry{}, context.Cause(ctx))
+	}
+}
+
+func (s *streams) offsetOf(name string, from broker.Position) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := s.named(name)
+	if from.Last {
+		return st.next - 1
+	}
+	i, _ := slices.BinarySearchFunc(st.entries, from.Since, func(e broker.Entry, at time.Time) int { return e.At.Compare(at) })
+	return st.next - int64(len(st.entries)-i)
+}
+
+// entryFrom returns the first entry at or after an offset. If there is none, it returns a channel to wait on instead.
+func (s *streams) entryFrom(name string, offset int64) (broker.Entry, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := s.named(name)
+	unread := min(st.next-offset, int64(len(st.entries)))
+	if unread <= 0 {
+		return broker.Entry{}, st.grown
+	}
+	return st.entries[int64(len(st.entries))-unread], nil
+}
+
+func (s *streams) Close() {}

@@ -1,0 +1,105 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/broker/topology"
+)
+
+// Streams is a connection that no message shares, so a stream that is down delays none. It is
+// never restored. It is safe for concurrent use.
+type Streams interface {
+	// Ensure declares a stream or, where it may not, checks that it exists.
+	// An error that wraps ErrOtherLimits leaves the stream usable.
+	Ensure(topology.Stream) error
+	// Append returns nil once the stream has stored an entry. It waits for as long as an alarm lasts.
+	Append(ctx context.Context, stream string, body []byte) error
+	// Read yields a stream's entries, and waits for more. Its last yield is an error, also when ctx ends.
+	Read(ctx context.Context, stream string, from Position) iter.Seq2[Entry, error]
+	Close()
+}
+
+// Entry is one message in a stream.
+type Entry struct {
+	Offset int64
+	At     time.Time // by its writer's clock, in whole seconds
+	Body   []byte
+}
+
+// Position is where reading starts. A few earlier entries may come too. The zero Position is the first entry.
+type Position struct {
+	Last  bool
+	Since time.Time // by the broker's clock
+}
+
+// The ways in which a stream fails.
+var (
+	// ErrRefused means that the broker's user may not use the stream, or that it is missing and may not be declared.
+	ErrRefused = errors.New("the broker refuses the stream")
+	// ErrOtherLimits means that the stream exists, and keeps more or less than was asked for.
+	ErrOtherLimits = errors.New("the stream has other limits")
+	// ErrEmpty means that no entry came.
+	ErrEmpty = errors.New("the stream is empty")
+)
+
+// chunkTime is how long the entries that the broker has stored together get to follow the first of them.
+const chunkTime = 25 * time.Millisecond
+
+// LastEntry finds the end of a stream. AMQP cannot ask for it, so it gives ErrEmpty if nothing comes within patience.
+func LastEntry(ctx context.Context, streams Streams, stream string, patience time.Duration) (last Entry, err error) {
+	reading, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	timer := time.AfterFunc(patience, func() { stop(ErrEmpty) })
+	defer timer.Stop()
+	found := false
+	for entry, readErr := range streams.Read(reading, stream, Position{Last: true}) {
+		if err = readErr; err != nil {
+			break
+		}
+		if !found {
+			timer.Reset(chunkTime)
+		}
+		last, found = entry, true
+	}
+	if found && errors.Is(err, ErrEmpty) {
+		return last, nil
+	}
+	return last, err
+}
+
+const (
+	// emptyAfter is how long a scan waits for its first entry, and stalledAfter for any other.
+	emptyAfter, stalledAfter = 2 * time.Second, 10 * time.Second
+	// ClockSlack is how far the clocks of the replicas and the broker may be apart.
+	ClockSlack = 15 * time.Second
+)
+
+var errStalled = errors.New("the broker has stopped sending the stream")
+
+// Scan yields the entries from a time up to the present end, and at least the last one. It ends after an error.
+func Scan(ctx context.Context, streams Streams, stream string, since time.Time) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		last, err := LastEntry(ctx, streams, stream, emptyAfter)
+		if err != nil {
+			yield(Entry{}, err)
+			return
+		}
+		if latest := last.At.Add(-ClockSlack); since.After(latest) { // from past the end, nothing would come
+			since = latest
+		}
+		reading, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		timer := time.AfterFunc(stalledAfter, func() { stop(errStalled) })
+		defer timer.Stop()
+		for entry, err := range streams.Read(reading, stream, Position{Since: since}) {
+			more := yield(entry, err)
+			if !more || err != nil || entry.Offset >= last.Offset {
+				return
+			}
+			timer.Reset(stalledAfter)
+		}
+	}
+}

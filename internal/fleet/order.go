@@ -1,0 +1,131 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/internal/status"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// order is an entry of the stream of pauses, as JSON. The last one for a queue holds.
+type order struct {
+	Version int       `json:"v"`
+	ID      string    `json:"id,omitempty"`
+	Queue   string    `json:"queue,omitempty"` // "" in an entry that only keeps the stream from being empty
+	Paused  bool      `json:"paused,omitempty"`
+	At      time.Time `json:"at,omitzero"`
+}
+
+const orderVersion = 1
+
+func (o order) encode() []byte {
+	o.Version = orderVersion
+	text, _ := json.Marshal(o) // its types cannot fail
+	return text
+}
+
+func decodeOrder(entry []byte) (o order, ok bool) {
+	err := json.Unmarshal(entry, &o)
+	return o, err == nil && o.Version == orderVersion && o.Queue != ""
+}
+
+// Outcome is what a pause or a resume has led to.
+type Outcome struct {
+	Paused   bool              `json:"paused"`
+	PausedBy []status.PausedBy `json:"paused_by,omitempty"`
+	Replicas []Obedience       `json:"replicas,omitzero"` // nil unless it was one of the fleet
+}
+
+// Obedience is what one running replica has made of an order.
+type Obedience struct {
+	Name     string            `json:"name"`
+	Obeyed   bool              `json:"obeyed"`
+	PausedBy []status.PausedBy `json:"paused_by,omitempty"`
+}
+
+const storeTimeout, obeyTimeout = 5 * time.Second, 3 * time.Second
+
+// SetPaused stores a pause or a resume for every replica, present or future, and waits a few
+// seconds for the running ones to obey. It fails only if the order may not have been stored.
+func SetPaused(ctx context.Context, dial broker.StreamDialer, routes *model.Routes, sub *model.Subscription, paused bool) (outcome Outcome, err error) {
+	o, service := order{ID: wire.NewID(), Queue: string(sub.Queue.Name), Paused: paused, At: time.Now().UTC()}, string(routes.Service)
+	err = dial.With(ctx, "pause", func(streams broker.Streams) error {
+		if err := store(ctx, streams, topology.PausesStream(service), o); err != nil {
+			return err
+		}
+		outcome.Replicas = awaitObedience(ctx, streams, service, o)
+		return nil
+	})
+	if paused {
+		outcome.PausedBy = append(outcome.PausedBy, status.ByFleet)
+	}
+	if sub.Paused && len(outcome.Replicas) == 0 {
+		outcome.PausedBy = append(outcome.PausedBy, status.ByFile)
+	}
+	for _, replica := range outcome.Replicas {
+		if replica.Obeyed {
+			outcome.PausedBy = append(outcome.PausedBy, replica.PausedBy...)
+		}
+	}
+	slices.Sort(outcome.PausedBy)
+	outcome.PausedBy, outcome.Paused = slices.Compact(outcome.PausedBy), len(outcome.PausedBy) > 0
+	return outcome, err
+}
+
+func store(ctx context.Context, streams broker.Streams, stream topology.Stream, o order) error {
+	if err := streams.Ensure(stream); err != nil {
+		return fmt.Errorf("nothing was stored: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	switch err := streams.Append(ctx, stream.Name, o.encode()); {
+	case err == nil:
+		return nil
+	case errors.Is(err, broker.ErrRefused):
+		return fmt.Errorf("nothing was stored: %w", err)
+	case errors.Is(err, broker.ErrBlocked):
+		return errors.New("the broker stores nothing during a memory or disk alarm, though this may still take effect when the alarm ends")
+	default:
+		return errors.New("the broker has not confirmed that it stored this, though it may still take effect; try again")
+	}
+}
+
+// awaitObedience lists the running replicas that have the order's queue. If they cannot be heard, it lists none.
+func awaitObedience(ctx context.Context, streams broker.Streams, service string, o order) []Obedience {
+	var r roster
+	allObey := func() bool {
+		return !slices.ContainsFunc(obedienceOf(r.heartbeats(), o), func(replica Obedience) bool { return !replica.Obeyed })
+	}
+	if err := r.catchUp(ctx, streams, service); err == nil && !allObey() {
+		waiting, stop := context.WithTimeout(ctx, obeyTimeout)
+		defer stop()
+		_ = r.follow(waiting, streams, service, func() { // the list shows who has not been heard
+			if allObey() {
+				stop()
+			}
+		})
+	}
+	return obedienceOf(r.heartbeats(), o)
+}
+
+func obedienceOf(heartbeats []status.Heartbeat, o order) []Obedience {
+	all := []Obedience{}
+	for _, h := range heartbeats {
+		for _, sub := range h.Subscriptions {
+			if sub.Source() == o.Queue && !h.Silent {
+				all = append(all, Obedience{Name: h.Name, Obeyed: h.Orders[o.Queue] == o.ID, PausedBy: sub.PausedBy})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b Obedience) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}

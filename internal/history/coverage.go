@@ -1,0 +1,141 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/status"
+)
+
+// Gap is a time of which records are, or may be, missing.
+type Gap struct {
+	From    time.Time `json:"from,omitzero"` // zero if it is not known
+	To      time.Time `json:"to,omitzero"`   // zero if it has no end yet
+	Replica string    `json:"replica,omitempty"`
+	Dropped int64     `json:"dropped,omitempty"`
+	Reason  string    `json:"reason,omitempty"`
+}
+
+// silentAfter is how long after its last group a writer that has not said goodbye is taken for lost.
+const silentAfter = keepAlive + broker.ClockSlack
+
+// coverage works out, from the groups' headings, which times a search can speak for.
+type coverage struct {
+	from    time.Time // every record since then that was written is in the groups
+	isWhole bool      // the first group is the first that was ever written
+	latest  time.Time // at which any group was sent
+	runs    map[run]heading
+	open    int // runs without a last group
+	gaps    []Gap
+}
+
+type run struct {
+	replica string
+	began   int64
+}
+
+// add reports false for a group that has been added before.
+func (c *coverage) add(h heading, offset int64) (isNew bool) {
+	key := run{h.Replica, h.Began.UnixNano()}
+	before, known := c.runs[key]
+	switch {
+	case known && h.Number <= before.Number:
+		return false
+	case c.runs == nil && offset == 0 && h.Number == 1 && h.Sent.Sub(h.Began) < broker.ClockSlack:
+		c.runs, c.from, c.isWhole = map[run]heading{}, h.Began, true
+	case c.runs == nil:
+		c.runs, c.from = map[run]heading{}, h.Sent
+	case c.open == 0 && h.Began.After(c.latest):
+		c.gaps = append(c.gaps, Gap{From: c.latest, To: h.Began, Reason: "no replica was writing history"})
+	}
+	if !known {
+		c.open++
+	}
+	if h.Last {
+		c.open--
+	}
+	if dropped := h.Dropped; dropped.Dropped > 0 {
+		dropped.Replica, dropped.Reason = h.Replica, "it could not write, and had no room for more records"
+		c.gaps = append(c.gaps, dropped)
+	}
+	c.runs[key], c.latest = h, later(c.latest, h.Sent)
+	return true
+}
+
+// conclude returns the time that was covered since a start, which may be zero, and its gaps.
+// now is when the search has looked for the end of the stream, and zero if it has stopped before that end.
+func (c *coverage) conclude(since, now time.Time, replicas []status.Heartbeat) (from, to time.Time, gaps []Gap) {
+	from, gaps = later(since, c.from), slices.Concat(c.gaps, gapsOf(replicas))
+	if since.Before(c.from) && !(since.IsZero() && c.isWhole) {
+		gaps = append(gaps, Gap{From: since, To: c.from, Reason: "the history does not reach back that far; it is newer, was deleted, or is past its limits"})
+	}
+	if c.runs != nil && c.open == 0 && !now.IsZero() {
+		gaps = append(gaps, Gap{From: c.latest, Reason: "no replica is writing history"})
+	}
+	for _, last := range c.runs {
+		upTo, gap := endOf(last, cmp.Or(now, c.latest), replicas)
+		if gap != nil {
+			gaps = append(gaps, *gap)
+		}
+		if !upTo.IsZero() && (to.IsZero() || upTo.Before(to)) {
+			to = upTo
+		}
+	}
+	gaps = slices.DeleteFunc(gaps, func(g Gap) bool { return !g.To.IsZero() && g.To.Before(since) })
+	slices.SortStableFunc(gaps, func(a, b Gap) int { return cmp.Or(a.From.Compare(b.From), cmp.Compare(a.Replica, b.Replica)) })
+	if to = cmp.Or(to, c.latest); !to.After(from) {
+		return time.Time{}, time.Time{}, gaps
+	}
+	return from, to, gaps
+}
+
+// endOf judges a run by its last group. If it is still writing, later groups may hold anything since upTo.
+func endOf(last heading, now time.Time, replicas []status.Heartbeat) (upTo time.Time, gap *Gap) {
+	var said status.History
+	isSilent := now.Sub(last.Sent) > silentAfter
+	for _, r := range replicas {
+		if r.Name == last.Replica && r.History != nil && r.StartedAt.Sub(last.Began).Abs() < time.Second {
+			said, isSilent = *r.History, isSilent || r.Silent && r.SeenAt.Add(spacing).After(last.Sent)
+		}
+	}
+	if said.Groups == last.Number {
+		last.UpTo = later(last.UpTo, said.WrittenTo)
+	}
+	switch {
+	case last.Last || !said.BehindSince.IsZero(): // which is a gap already
+		return upTo, nil
+	case isSilent:
+		return upTo, &Gap{From: last.UpTo, Replica: last.Replica, Reason: "it has written nothing since; it was killed, or cannot write"}
+	}
+	return last.UpTo, nil
+}
+
+// gapsOf lists what the stream cannot tell: the running replicas that do not write to it.
+func gapsOf(replicas []status.Heartbeat) (gaps []Gap) {
+	for _, r := range replicas {
+		switch {
+		case r.History == nil:
+			gaps = append(gaps, Gap{From: r.StartedAt, Replica: r.Name, Reason: "its routes have no history"})
+		case !r.History.BehindSince.IsZero():
+			gaps = append(gaps, Gap{From: r.History.BehindSince, Replica: r.Name, Reason: "it cannot write: " + r.History.Problem})
+		}
+	}
+	return gaps
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+const unreadable = "the stream holds entries that another program, or a newer version, has written"
+
+func (c *coverage) addUnreadable() {
+	if !slices.ContainsFunc(c.gaps, func(g Gap) bool { return g.Reason == unreadable }) {
+		c.gaps = append(c.gaps, Gap{From: c.latest, Reason: unreadable})
+	}
+}
