@@ -711,7 +711,7 @@ components:
         broker:
           type: object
           required: [connected, blocked, blocks, recoveries, repairs]
-          properties: {connected: {type: boolean}, blocked: {type: boolean}, fault: {type: string}, blocks: {type: integer}, recoveries: {type: integer}, repairs: {type: integer}}
+          properties: {in_memory: {type: boolean}, connected: {type: boolean}, blocked: {type: boolean}, fault: {type: string}, blocks: {type: integer}, recoveries: {type: integer}, repairs: {type: integer}}
         outbox:
           type: object
           required: [messages, parked, bytes, max_bytes]

@@ -194,7 +194,7 @@ func (s *session) dialForChecks(ctx context.Context, node node) (*connection, er
 	if err != nil {
 		return nil, &broker.Problem{
 			Reason: fmt.Sprintf("%v to %s: %v", errCannotCheck, node, err), Err: errCannotCheck,
-			Remedy: "check the password in broker.url, and that the broker's limit allows each replica eight connections",
+			Remedy: "check the password in broker.url, and that the broker's limit allows each replica twelve connections",
 		}
 	}
 	return conn, nil

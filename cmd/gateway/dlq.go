@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -82,8 +81,7 @@ func recorded(cmd *cobra.Command, run func(deadletter.Queue, deadletter.Selectio
 		if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun || queue.Routes.History == nil {
 			return run(queue, selection)
 		}
-		host, _ := os.Hostname() // it is only a label
-		recorder := history.NewRecorder(broker.DialStreams, queue.Routes.HistoryStream(), "command on "+host, commandLog())
+		recorder := history.NewCommandRecorder(broker.DialStreams, queue.Routes.HistoryStream(), commandLog())
 		queue.Emit = recorder.Listen
 		recording, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
 		var writing sync.WaitGroup

@@ -106,7 +106,7 @@ func progressPrinter(cmd *cobra.Command) func(deadletter.Progress) {
 func printOutcome(cmd *cobra.Command, asJSON bool, verb string, noun letters, change deadletter.Change, progress deadletter.Progress, err error) error {
 	switch {
 	case errors.Is(err, deadletter.ErrNoSelection):
-		return usageError("nothing is selected; pass --id, --cause, --code, --since or --limit, or else --all")
+		return usageError("nothing is selected; pass --id, --cause, --code, --search, --since or --limit, or else --all")
 	case errors.Is(err, context.Canceled):
 		err = fmt.Errorf("interrupted; the rest are still %ss", noun)
 	case errors.Is(err, deadletter.ErrNotOne):

@@ -61,6 +61,14 @@ func (r replica) status(ctx context.Context, routes *model.Routes) (report statu
 	return report, nil
 }
 
+// isInMemory reports whether the replica is one of "gateway dev", which answers at once.
+func (r replica) isInMemory(ctx context.Context, routes *model.Routes) bool {
+	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+	defer cancel()
+	report, err := r.status(ctx, routes)
+	return err == nil && report.Broker.InMemory
+}
+
 // localAddress is where a program on this machine reaches a listener.
 func localAddress(listen model.Address) string {
 	host, port, _ := net.SplitHostPort(string(listen))
@@ -81,18 +89,21 @@ func addReachFlags(cmd *cobra.Command) *routesFlags {
 // reach does a command's work straight on the broker. With --admin, or if it cannot get
 // to the broker, as with "gateway dev", it has the replica at admin.listen do it.
 func reach[T any](cmd *cobra.Command, file *routesFlags, direct func(*model.Routes, *amqp.Visit) (T, error), method, path string) (result T, err error) {
+	r := replica{config.LoadAdmin(file.path, file.options())}
 	routes, err := file.load()
 	if err == nil && !cmd.Flags().Changed("admin") && !routes.Broker.InMemory() {
 		var visit *amqp.Visit
 		if visit, err = dial(cmd.Context(), routes); err == nil {
 			defer visit.Close()
+			if !cmd.Flags().Changed("broker") && r.isInMemory(cmd.Context(), routes) {
+				return result, usageError(fmt.Sprintf("the routes file's broker is running, and so is a gateway with a broker in memory; choose one with --broker or with --admin %s", r.Listen))
+			}
 			return direct(routes, visit)
 		}
 	}
 	if err != nil && cmd.Flags().Changed("broker") {
 		return result, err
 	}
-	r := replica{config.LoadAdmin(file.path, file.options())}
 	report, askErr := r.status(cmd.Context(), routes)
 	if askErr == nil && report.Replica == "" {
 		askErr = fmt.Errorf("the replica at %s is too old for this", r.Listen)

@@ -81,6 +81,8 @@ func valuesOf(query history.Query) url.Values {
 // errNoRecord claims nothing for a time that the search has not covered.
 func errNoRecord(trace history.Trace) error {
 	switch {
+	case trace.To.IsZero() && len(trace.Gaps) == 0:
+		return errors.New("the history does not cover that time yet; try again in a few seconds")
 	case trace.To.IsZero():
 		return errors.New("the history does not cover that time, so it cannot tell")
 	case len(trace.Gaps) > 0:

@@ -42,7 +42,23 @@ func Between(old, next *model.Routes) Report {
 			r.Orphaned = append(r.Orphaned, fmt.Sprintf("alternate exchange and queue %q", q.Name))
 		}
 	}
+	r.addHistory(old, next)
 	return r
+}
+
+func (r *Report) addHistory(old, next *model.Routes) {
+	switch {
+	case old.History == nil && next.History != nil:
+		r.Declared = append(r.Declared, fmt.Sprintf("stream %q", next.HistoryStream().Name))
+	case old.History != nil && next.History == nil:
+		r.Orphaned = append(r.Orphaned, fmt.Sprintf("stream %q", old.HistoryStream().Name))
+	case old.History != nil && old.Service == next.Service && *old.History != *next.History:
+		name := next.HistoryStream().Name
+		r.Refused = append(r.Refused, Refusal{
+			Reason: fmt.Sprintf("stream %q keeps the limits with which it was made, and the gateway goes on writing to it", name),
+			Steps:  []string{"Restart every replica with the new routes.", fmt.Sprintf(`Delete the stream, and its records, with "rabbitmqctl delete_queue %s".`, name)},
+		})
+	}
 }
 
 func (r *Report) addLeftover(left topology.Leftover) {

@@ -161,7 +161,7 @@ func (q Queue) emit(ctx context.Context, entries []entry, outcome event.Outcome,
 	}
 	for _, e := range entries {
 		subject := event.SubjectOf(&e.Message)
-		subject.ID = e.Letter.ID
+		subject.ID = e.ID
 		q.Emit(ctx, event.Intervention{Subject: subject, Subscription: q.Subscription.Name, Outcome: outcome, At: at})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/broker"
@@ -41,7 +42,7 @@ func (q Queue) RetryNow(ctx context.Context, change Change) (Progress, error) {
 		inTier := change
 		inTier.Selection, inTier.Report = selection, func(p Progress) { change.report(before.plus(p)) }
 		return q.send(ctx, inTier, walk{tier: tier}, event.Hastened, func(e entry) (*wire.Message, error) {
-			return e.MovedCopy(main.Exchange, e.Letter.Attempts), nil
+			return e.MovedCopy(main.Exchange, e.Attempts), nil
 		})
 	})
 	if errors.Is(err, broker.ErrForbidden) {
@@ -59,7 +60,8 @@ func (q Queue) inTiers(selection Selection, visit func(tier string, selection Se
 	if now := time.Now(); selection.Until.IsZero() || selection.Until.After(now) {
 		selection.Until = now
 	}
-	for i := len(queues.Tiers) - 1; i >= 0; i-- {
+	exists := false
+	for i := range slices.Backward(queues.Tiers) {
 		for _, tier := range []string{queues.Tier(i).Name, queues.ExactTier(i).Name} {
 			if limit > 0 && total.Done == limit {
 				return total, nil
@@ -67,10 +69,17 @@ func (q Queue) inTiers(selection Selection, visit func(tier string, selection Se
 			selection.Limit = max(limit-total.Done, 0)
 			progress, err := visit(tier, selection, total)
 			total = total.plus(progress)
-			if err != nil && !errors.Is(err, broker.ErrNoQueue) { // a tier has one of the two names
+			if errors.Is(err, broker.ErrNoQueue) { // a tier has one of the two names
+				continue
+			}
+			if err != nil {
 				return total, err
 			}
+			exists = true
 		}
+	}
+	if !exists {
+		return total, fmt.Errorf("queue %q does not exist; check the routes file and its broker.url", queues.Tier(0).Name)
 	}
 	return total, nil
 }

@@ -46,7 +46,7 @@ type Member struct {
 // New returns a member that joins once [Member.Run] runs.
 func New(parts Parts) *Member {
 	m := &Member{Parts: parts, startedAt: time.Now(), obeyed: make(chan struct{}, 1), pausesKnown: make(chan struct{})}
-	m.pauses = pauses{stream: topology.PausesStream(parts.Service).Name, apply: m.obey, applied: map[string]order{}}
+	m.pauses = pauses{stream: topology.PausesStream(parts.Service).Name, apply: m.obey, log: parts.Log, applied: map[string]order{}}
 	m.knowPauses = sync.OnceFunc(func() { close(m.pausesKnown) })
 	return m
 }

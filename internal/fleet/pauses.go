@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 type pauses struct {
 	stream string
 	apply  func(queue string, paused bool)
+	log    *slog.Logger
 
 	mu      sync.Mutex
 	applied map[string]order // by queue
@@ -82,6 +84,7 @@ func (p *pauses) restore(ctx context.Context, streams broker.Streams, orders []o
 		if err := streams.Append(ctx, p.stream, o.encode()); err != nil {
 			return err
 		}
+		p.log.Warn("stored a pause again, which its stream no longer had", "queue", o.Queue)
 	}
 	return nil
 }

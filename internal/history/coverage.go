@@ -23,11 +23,12 @@ const silentAfter = keepAlive + broker.ClockSlack
 
 // coverage works out, from the groups' headings, which times a search can speak for.
 type coverage struct {
-	from    time.Time // every record since then that was written is in the groups
-	isWhole bool      // the first group is the first that was ever written
-	latest  time.Time // at which any group was sent
-	runs    map[run]heading
-	open    int // runs without a last group
+	from    time.Time       // every record since then that was written is in the groups
+	isWhole bool            // the first group is the first that was ever written
+	latest  time.Time       // at which a replica has sent a group
+	numbers map[run]int64   // of each writer's latest group
+	runs    map[run]heading // the same group's heading, for replicas
+	open    int             // runs without a last group
 	gaps    []Gap
 }
 
@@ -39,44 +40,64 @@ type run struct {
 // add reports false for a group that has been added before.
 func (c *coverage) add(h heading, offset int64) (isNew bool) {
 	key := run{h.Replica, h.Began.UnixNano()}
-	before, known := c.runs[key]
-	switch {
-	case known && h.Number <= before.Number:
+	if h.Number <= c.numbers[key] {
 		return false
-	case c.runs == nil && offset == 0 && h.Number == 1 && h.Sent.Sub(h.Began) < broker.ClockSlack:
-		c.runs, c.from, c.isWhole = map[run]heading{}, h.Began, true
-	case c.runs == nil:
-		c.runs, c.from = map[run]heading{}, h.Sent
-	case c.open == 0 && h.Began.After(c.latest):
-		c.gaps = append(c.gaps, Gap{From: c.latest, To: h.Began, Reason: "no replica was writing history"})
 	}
-	if !known {
+	if c.numbers == nil {
+		c.numbers, c.runs = map[run]int64{}, map[run]heading{}
+		c.from, c.isWhole = h.Sent, offset == 0 && h.Number == 1 && h.Sent.Sub(h.Began) < broker.ClockSlack
+		if c.isWhole {
+			c.from = h.Began
+		}
+	}
+	c.numbers[key] = h.Number
+	if dropped := h.Dropped; dropped.Dropped > 0 {
+		dropped.Replica, dropped.Reason = h.Replica, "it could not write, and had no room for more records"
+		c.gaps = append(c.gaps, dropped)
+	}
+	if !h.Command { // which says nothing of the messages that flowed meanwhile
+		c.addToRun(key, h)
+	}
+	return true
+}
+
+func (c *coverage) addToRun(key run, h heading) {
+	if _, known := c.runs[key]; !known {
+		if idleSince := later(c.from, c.latest); c.open == 0 && h.Began.After(idleSince) {
+			c.gaps = append(c.gaps, Gap{From: idleSince, To: h.Began, Reason: "no replica was writing history"})
+		}
 		c.open++
 	}
 	if h.Last {
 		c.open--
 	}
-	if dropped := h.Dropped; dropped.Dropped > 0 {
-		dropped.Replica, dropped.Reason = h.Replica, "it could not write, and had no room for more records"
-		c.gaps = append(c.gaps, dropped)
-	}
 	c.runs[key], c.latest = h, later(c.latest, h.Sent)
-	return true
+}
+
+// successorOf returns when another run took the name of one, or zero.
+func (c *coverage) successorOf(last heading) (began time.Time) {
+	for _, other := range c.runs {
+		if other.Replica == last.Replica && other.Began.After(last.Sent) && (began.IsZero() || other.Began.Before(began)) {
+			began = other.Began
+		}
+	}
+	return began
 }
 
 // conclude returns the time that was covered since a start, which may be zero, and its gaps.
 // now is when the search has looked for the end of the stream, and zero if it has stopped before that end.
 func (c *coverage) conclude(since, now time.Time, replicas []status.Heartbeat) (from, to time.Time, gaps []Gap) {
 	from, gaps = later(since, c.from), slices.Concat(c.gaps, gapsOf(replicas))
-	if since.Before(c.from) && !(since.IsZero() && c.isWhole) {
+	if since.Before(c.from) && (!since.IsZero() || !c.isWhole) {
 		gaps = append(gaps, Gap{From: since, To: c.from, Reason: "the history does not reach back that far; it is newer, was deleted, or is past its limits"})
 	}
 	if c.runs != nil && c.open == 0 && !now.IsZero() {
-		gaps = append(gaps, Gap{From: c.latest, Reason: "no replica is writing history"})
+		gaps = append(gaps, Gap{From: later(c.from, c.latest), Reason: "no replica is writing history"})
 	}
 	for _, last := range c.runs {
 		upTo, gap := endOf(last, cmp.Or(now, c.latest), replicas)
 		if gap != nil {
+			gap.To = c.successorOf(last)
 			gaps = append(gaps, *gap)
 		}
 		if !upTo.IsZero() && (to.IsZero() || upTo.Before(to)) {
@@ -107,7 +128,7 @@ func endOf(last heading, now time.Time, replicas []status.Heartbeat) (upTo time.
 	case last.Last || !said.BehindSince.IsZero(): // which is a gap already
 		return upTo, nil
 	case isSilent:
-		return upTo, &Gap{From: last.UpTo, Replica: last.Replica, Reason: "it has written nothing since; it was killed, or cannot write"}
+		return upTo, &Gap{From: last.UpTo, Replica: last.Replica, Reason: "it wrote no more; it was killed, or cannot write"}
 	}
 	return last.UpTo, nil
 }

@@ -18,6 +18,7 @@ type group struct {
 // heading says how complete a writer's records are.
 type heading struct {
 	Replica string `json:"replica"`
+	Command bool   `json:"command,omitempty"` // the writer is no replica
 	// Began tells apart the runs of one replica, and Number the groups of one run, from 1.
 	Began  time.Time `json:"began"`
 	Number int64     `json:"number"`

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -30,6 +31,7 @@ type Recorder struct {
 	stream  topology.Stream
 	log     *slog.Logger
 	replica string
+	command bool
 	began   time.Time
 	buffer  *buffer
 
@@ -43,6 +45,14 @@ type Recorder struct {
 // NewRecorder returns a recorder that holds its records until [Recorder.Run] runs.
 func NewRecorder(dial broker.StreamDialer, stream topology.Stream, replica string, log *slog.Logger) *Recorder {
 	return &Recorder{dial: dial, stream: stream, log: log, replica: replica, began: time.Now(), buffer: newBuffer()}
+}
+
+// NewCommandRecorder is [NewRecorder] for what an operator does with a command.
+func NewCommandRecorder(dial broker.StreamDialer, stream topology.Stream, log *slog.Logger) *Recorder {
+	host, _ := os.Hostname() // it is only a label
+	r := NewRecorder(dial, stream, "command on "+host, log)
+	r.command = true
+	return r
 }
 
 // Listen is an [event.Listener]. It never waits for the broker.
@@ -94,7 +104,7 @@ func (r *Recorder) next(stopping bool) group {
 	defer r.mu.Unlock()
 	if r.unconfirmed == nil {
 		g, only := r.buffer.take()
-		g.Replica, g.Began, g.Number, g.Last = r.replica, r.began, r.written.Number+1, stopping && only
+		g.Replica, g.Command, g.Began, g.Number, g.Last = r.replica, r.command, r.began, r.written.Number+1, stopping && only
 		r.unconfirmed = &g
 	}
 	r.unconfirmed.Sent = time.Now()

@@ -24,6 +24,7 @@ type Report struct {
 
 // Broker is the state of the connection, and its history since the start.
 type Broker struct {
+	InMemory   bool   `json:"in_memory,omitempty"`
 	Connected  bool   `json:"connected"`
 	Blocked    bool   `json:"blocked"`
 	Fault      string `json:"fault,omitempty"` // why it cannot be used in full

@@ -23,9 +23,13 @@ const (
 	idleCPU    figure = "idle CPU %"
 	reload     figure = "reload ms"
 	overloaded figure = "overloaded"
+
+	traceByID          figure = "trace by id ms"
+	traceByCorrelation figure = "trace by correlation ms"
+	traceMemory        figure = "trace MiB"
 )
 
-var columns = []figure{inRate, inCPU, inMemory, outRate, outCPU, outMemory, p50, p99, idleCPU, reload, overloaded}
+var columns = []figure{inRate, inCPU, inMemory, outRate, outCPU, outMemory, p50, p99, idleCPU, reload, overloaded, traceByID, traceByCorrelation, traceMemory}
 
 type figures map[figure]float64
 
@@ -84,6 +88,10 @@ var comparisons = []comparison{
 	{"batched delivery rate at prefetch 6500 / single deliveries'", "features/batch-wide", "features/none", outRate, slices.Max[[]float64]},
 	{"batched delivery rate / a bare consumer's, both at prefetch 6500", "features/batch-wide", "features/bare-consumer-6500", outRate, slices.Max[[]float64]},
 	{"transformed delivery rate / plain deliveries' (target: at least 0.6)", "features/transform", "features/none", outRate, slices.Max[[]float64]},
+	{"publish rate with history / without (target: at least 0.9)", "history/on-single", "history/off-single", inRate, slices.Max[[]float64]},
+	{"delivery rate with history / without (target: at least 0.9)", "history/on-single", "history/off-single", outRate, slices.Max[[]float64]},
+	{"batch rate with history / without (target: at least 0.9)", "history/on-batches", "history/off-batches", inRate, slices.Max[[]float64]},
+	{"batched delivery rate with history / without (target: at least 0.9)", "history/on-batches", "history/off-batches", outRate, slices.Max[[]float64]},
 }
 
 // ratio compares medians. It reports false if either side is missing.

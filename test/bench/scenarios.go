@@ -71,6 +71,12 @@ var scenarios = []scenario{
 	{"features/outbox", fillAndDrain, workload{}},
 	{"features/dead-letters", listAndReplay, batches},
 
+	{"history/off-single", throughput(gateway{}), workload{}},
+	{"history/on-single", throughput(withHistory), workload{}},
+	{"history/off-batches", throughput(gateway{subscription: "batch: {}"}), batches},
+	{"history/on-batches", throughput(gateway{top: withHistory.top, subscription: "batch: {}"}), batches},
+	{"history/trace", traceAmongAll, workload{batch: 100, connections: 8, size: 400, messages: 1_000_000}},
+
 	{"scale/usual", throughput(gateway{}), workload{}},
 	{"scale/10KiB", throughput(gateway{}), workload{size: 10 << 10}},
 	{"scale/1MiB", throughput(gateway{subscription: "prefetch: 64"}), workload{size: 1 << 20, messages: 1500}},

@@ -107,3 +107,17 @@ func TestSideBySideEachKnowsTheOthersIdempotencyKeys(t *testing.T) {
 		assert.Equal(t, "repeats seen by "+string(other.version), other.metric(`hopgate_publishes_total{message="order.created",outcome="repeated"}`), 1)
 	}
 }
+
+func TestSideBySideTheReleasedVersionGoesOnThroughAPause(t *testing.T) {
+	t.Parallel()
+	w, gateways := sideBySide(t, "")
+	var outcome struct{ Paused bool }
+	w.run(today, &outcome, "pause", "billing")
+	assert.Equal(t, "paused", outcome.Paused, true)
+	assert.Eventually(t, "one consumes", func() bool { return w.inspect("billing").Consumers == 1 })
+	for _, e := range gateways[today].publish(4, "order.created") {
+		assert.Equal(t, "who delivered", w.hook.delivered("billing", e)[0].by, released)
+	}
+	w.run(today, &outcome, "resume", "billing")
+	assert.Eventually(t, "both consume", func() bool { return w.inspect("billing").Consumers == 2 })
+}

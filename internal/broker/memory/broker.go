@@ -92,8 +92,10 @@ func (rt *routing) add(plan topology.Plan) {
 		rt.routes[sub.DeadLetters().Exchange] = []route{{kind: topology.Fanout, queue: dead}}
 		main.configure(sub, dead)
 		rt.bind(sub.Queue, sub.Bindings, kinds)
+		if exchange := sub.Main().Exchange; exchange != "" {
+			rt.routes[exchange] = []route{{kind: topology.Fanout, queue: main}}
+		}
 		if sub.External != nil {
-			rt.routes[sub.Main().Exchange] = []route{{kind: topology.Fanout, queue: main}}
 			rt.bind(sub.External.Queue, sub.External.Presumed, kinds)
 		}
 		for i, delay := range sub.Tiers {

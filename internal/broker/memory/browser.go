@@ -47,7 +47,7 @@ func (b browser) Next(ctx context.Context, limit int) (page []broker.Delivery, e
 }
 
 // Status is always that of a healthy connection.
-func (b *Broker) Status() status.Broker { return status.Broker{Connected: true} }
+func (b *Broker) Status() status.Broker { return status.Broker{InMemory: true, Connected: true} }
 
 // Depths counts what waits for each subscription.
 func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
