@@ -42,7 +42,7 @@ var (
 	// ErrOtherLimits means that the stream exists, and keeps more or less than was asked for.
 	ErrOtherLimits = errors.New("the stream has other limits")
 	// ErrEmpty means that no entry came.
-	ErrEmpty = errors.New("the stream is empty")
+	ErrEmpty = errors.New("the stream is empty, or lacks a majority of its nodes")
 )
 
 // chunkTime is how long the entries that the broker has stored together get to follow the first of them.

@@ -112,6 +112,8 @@ func (r *roster) heartbeats() (all []status.Heartbeat) {
 
 // Look returns the heartbeats of a service's running replicas, for a command that is none of them.
 func Look(ctx context.Context, dial broker.StreamDialer, service string) ([]status.Heartbeat, error) {
+	ctx, cancel := context.WithTimeout(ctx, obeyTimeout)
+	defer cancel()
 	var r roster
 	err := dial.With(ctx, "fleet", func(streams broker.Streams) error { return r.catchUp(ctx, streams, service) })
 	return r.heartbeats(), err

@@ -158,7 +158,7 @@ func (r *Recorder) noteLimits(otherLimits error) {
 	r.otherLimits = otherLimits
 }
 
-var errUnconfirmed = errors.New("the broker does not confirm the records, as during a memory or disk alarm")
+var errUnconfirmed = errors.New("the broker does not confirm the records, as during a memory or disk alarm, or without a majority of its nodes")
 
 // Status says whether the writing keeps up.
 func (r *Recorder) Status() *status.History {

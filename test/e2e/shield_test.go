@@ -43,8 +43,10 @@ func TestShieldsCoverExactlyOurQueues(t *testing.T) {
 	}
 
 	counts := map[string]int{}
-	for _, policy := range w.policies() {
-		counts[strings.TrimPrefix(policy, "hopgate.gateway.")]++
+	for queue, policy := range w.policies() {
+		if queue != "hopgate.gateway.fleet" && queue != "hopgate.gateway.pauses" { // streams, which hold no messages
+			counts[strings.TrimPrefix(policy, "hopgate.gateway.")]++
+		}
 	}
 	// Besides a main queue and a dead-letter queue, the first file has two tiers, and one named for its delay.
 	assert.DeepEqual(t, "queues by policy", counts, map[string]int{"shield.billing": 5, "shield.a.b": 5, "shield-broadcast.cache": 2, "shield.audit": 4, "theirs": 7})
