@@ -1,47 +1,73 @@
 package httpapi
 
 import (
-	"crypto/sha256"
-	_ "embed"
+	"crypto/rand"
+	"embed"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
-	"io"
+	"io/fs"
 	"net/http"
 	"strings"
 	"sync"
+	"text/template"
 
 	"github.com/hopgate/hopgate/internal/auth"
 )
 
-var (
-	//go:embed console/index.html
-	consoleHTML string
-	//go:embed console/style.css
-	consoleCSS string
-	//go:embed console/console.js
-	consoleJS string
-)
+//go:embed console
+var consoleFiles embed.FS
 
-// consolePage is one document, which holds no data and so can be the sign-in page
-// too. Its policy lets nothing else run or load, whatever a dead letter holds.
-var consolePage = sync.OnceValues(func() (page, policy string) {
-	hash := func(text string) string {
-		sum := sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n"))) // as a browser reads it
-		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+// consolePolicy lets nothing run or load but the page's own parts, whatever a dead letter
+// holds. Trusted types make the browser refuse to parse a string as markup.
+const consolePolicy = "default-src 'none'; style-src 'nonce-%[1]s'; script-src 'nonce-%[1]s'; connect-src 'self'; img-src data:; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// consolePage is one document with its styles and modules inside. So it needs no route
+// but its own, and a load balancer cannot mix the modules of two versions. It holds no
+// data, and so can be the sign-in page too.
+var consolePage = sync.OnceValues(func() (*template.Template, error) {
+	imports, err := consoleImportMap()
+	if err != nil {
+		return nil, err
 	}
-	page = strings.NewReplacer("<style></style>", "<style>"+consoleCSS+"</style>", `<script type="module"></script>`, `<script type="module">`+consoleJS+"</script>").Replace(consoleHTML)
-	return page, fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-		hash(consoleCSS), hash(consoleJS))
+	return template.New("index.html").
+		Funcs(template.FuncMap{"importMap": func() string { return imports }}).
+		ParseFS(consoleFiles, "console/index.html", "console/*.css")
 })
+
+// consoleImportMap gives each module as a data URL.
+func consoleImportMap() (string, error) {
+	paths, err := fs.Glob(consoleFiles, "console/*.js")
+	if err != nil {
+		return "", err
+	}
+	imports := map[string]string{}
+	for _, path := range paths {
+		source, err := consoleFiles.ReadFile(path)
+		if err != nil {
+			return "", err
+		}
+		// Nothing can be relative to a data URL, so the modules import each other by their names in the map.
+		module := strings.ReplaceAll(string(source), ` from "./`, ` from "console/`) + "//# sourceURL=" + path
+		imports[path] = "data:text/javascript;base64," + base64.StdEncoding.EncodeToString([]byte(module))
+	}
+	text, err := json.Marshal(map[string]any{"imports": imports})
+	return string(text), err
+}
 
 func (a *admin) console(w http.ResponseWriter, r *http.Request) error {
 	if err := auth.CheckAdminHost(r, a.Routes().Admin); err != nil {
 		return err
 	}
-	page, policy := consolePage()
+	page, err := consolePage()
+	if err != nil {
+		return err
+	}
+	nonce := rand.Text()
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", policy)
+	w.Header().Set("Content-Security-Policy", fmt.Sprintf(consolePolicy, nonce))
 	w.Header().Set("Cache-Control", "no-store")
-	_, _ = io.WriteString(w, page) // a caller that has left needs no answer
+	_ = page.Execute(w, nonce) // a caller that has left needs no answer
 	return nil
 }
