@@ -27,14 +27,14 @@ for (const button of $$("button", dialog)) button.onclick = () => dialog.close(b
 
 function agreed(action, question, bounds) {
   say($("#question"), question);
-  say($("#consequence"), joined([bounds, action.consequence], " "));
+  say($("#consequence"), joined([action.consequence, bounds], " "));
   say($("#agree"), action.verb, action.destroys ? "bad" : "good");
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-// Reports through tell, and returns how many were changed. Leaving the view does not stop it.
+// Reports through tell. Leaving the view does not stop it.
 async function send(action, source, change, tell) {
   tell(`${action.doing} ${plural(change.limit, action.noun)}… Closing this tab stops it.`, "busy");
   try {
@@ -50,14 +50,15 @@ async function send(action, source, change, tell) {
   }
 }
 
+// This and changeListing return how many were changed, or nothing if the operator has cancelled.
 // Exact twins share a fingerprint, so the limit keeps it to as many as were picked.
 export async function changeLetters(action, source, letters, tell, mended = {}) {
-  if (action.destroys && !(await agreed(action, `${action.verb} ${plural(letters.length, action.noun)} of ${source.name}?`))) return false;
+  if (action.destroys && !(await agreed(action, `${action.verb} ${plural(letters.length, action.noun)} of ${source.name}?`))) return;
   const change = { fingerprints: letters.map((letter) => letter.fingerprint), limit: letters.length, ...mended };
   const { done, refused } = await send(action, source, change, tell);
   if (done === letters.length && !isSmall(source)) remove(source, letters);
   else if (!refused) forget(source);
-  return done > 0;
+  return done;
 }
 
 // The listing's time and total keep it to what the operator saw when agreeing.
@@ -65,6 +66,7 @@ export async function changeListing(action, { source, total, as_of: until }, tel
   const { name, search, cause, code } = source;
   const which = joined([cause && `with ${code || cause}`, search && `matching “${search}”`], " and ");
   if (!(await agreed(action, `${joined([action.verb, plural(total, action.noun), "of", name, which], " ")}?`, "Any that fail after the list was read are left alone."))) return;
-  const { refused } = await send(action, source, { search, cause, code, all: true, until, limit: total }, tell);
+  const { done, refused } = await send(action, source, { search, cause, code, all: true, until, limit: total }, tell);
   if (!refused) forget(source);
+  return done;
 }

@@ -34,7 +34,7 @@ function showReplica(node, replica) {
   const problems = problemsOf(replica);
   fill(node, {
     name: replica.name,
-    answers: replica.name === status.replica ? "Serves this page" : "",
+    answers: replica.name === status.replica && !replica.silent ? "Serves this page" : "",
     state: replica.silent ? ["Silent", "bad"] : replica.not_ready ? ["Not ready", "bad"] : ["Ready", "good"],
     version: [replica.version, isUnusual(replica, "version") ? "warn" : ""],
     routes: [replica.routes, isUnusual(replica, "routes") ? "warn" : ""],
@@ -50,7 +50,9 @@ function update() {
   say($("#fleet h1"), plural(speaking().length, "replica") + (silent ? `, and ${silent} silent` : ""));
   say($("#fleet-summary"), speaking().length < 2 ? "" : `They run ${kinds("version") > 1 ? `${kinds("version")} versions` : "one version"}, with ${kinds("routes") > 1 ? "different" : "the same"} routes.`);
   showNotes($("#alone"), [["This replica works alone", status.alone && sentence(status.alone), "quiet"]]);
-  reconcile($("#replicas"), status.replicas, () => clone("#replica-row"), showReplica);
+  // A replica that has been restarted shares its name with the silent one before it.
+  const rows = status.replicas.map((replica) => ({ name: `${replica.name} ${replica.started_at}`, replica }));
+  reconcile($("#replicas"), rows, () => clone("#replica-row"), (node, { replica }) => showReplica(node, replica));
 }
 
 export const fleet = { root: $("#fleet"), update };

@@ -97,6 +97,7 @@ function show() {
   $("#response").replaceChildren(...(decrypted && response ? contentNodes(response) : [element("small", "It is shown with the body.")]));
   showPairs($("#headers"), Object.entries(headers ?? {}));
   showPairs($("#facts"), known ? factsOf(known) : []);
+  say($("#letter-type"), known?.type || "One letter");
   if (!known) return;
   say($("#decrypt"), known.key_id ? "Decrypt" : "Show body");
   $("#to-trace").href = toTrace({ q: known.id, by: "id" });

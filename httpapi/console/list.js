@@ -5,7 +5,7 @@ import { ACTIONS, changeLetters, changeListing } from "./changes.js";
 import { $, $$, onPress, say } from "./dom.js";
 import { differ, forget, gauge, isSmall, read, recall } from "./listings.js";
 import { subscriptionNamed } from "./status.js";
-import { pickedLetters, showTable } from "./table.js";
+import { pickAll, pickedLetters, showTable } from "./table.js";
 import { clock, exact, joined, plural, sentence } from "./words.js";
 
 const SETTLE_MS = 1500;
@@ -27,6 +27,7 @@ function open({ name, page: kind, query }, signal) {
   $("#search").value = query.search ?? "";
   say(outcome, "");
   say(progress, "");
+  pickAll(false);
   const known = recall(source);
   show(known);
   if (!known || (isSmall(source) && differ(known.gauge, gauge(source)))) load();
@@ -107,11 +108,12 @@ async function act(action) {
   const isHere = () => !visit.aborted && source.name === from.name && source.kind === from.kind;
   const tell = (...note) => isHere() && say(outcome, ...note);
   changing++;
-  await (picked.length ? changeLetters(action, from, picked, tell) : changeListing(action, listing, tell));
+  const done = await (picked.length ? changeLetters(action, from, picked, tell) : changeListing(action, listing, tell));
   changing--;
-  if (!isHere() || !outcome.textContent) return;
-  if (!recall(source)) await load();
-  else if (picked.some((letter) => !listing.letters.includes(letter))) show(listing);
+  if (done === undefined || !isHere()) return;
+  if (done) pickAll(false);
+  if (recall(source)) show(recall(source));
+  else await load();
   if (!visit.aborted && document.activeElement === document.body) outcome.focus(); // its button has gone
 }
 

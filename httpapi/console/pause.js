@@ -47,13 +47,9 @@ async function act(action, scope = status.alone ? "replica" : "fleet") {
   await poll();
   if (here().name !== name) return;
   fallback.hidden = true;
-  if (answer instanceof Error) {
-    say(note, `The ${action} failed. ${sentence(answer.message)}`, "bad");
-    if (scope === "fleet") offerThisReplica(action);
-    return;
-  }
-  say(note, ...describe(action, answer));
-  if (scope === "fleet" && action === "resume" && answer.paused_by?.includes("replica")) offerThisReplica(action);
+  if (!(answer instanceof Error)) return say(note, ...describe(action, answer));
+  say(note, `The ${action} failed. ${sentence(answer.message)}`, "bad");
+  if (scope === "fleet") offerThisReplica(action);
 }
 
 onPress(pause, () => act("pause"));

@@ -55,7 +55,7 @@ function digestSubscription(sub, broker) {
     ...stateOf(sub.state),
     messages: sub.messages ?? [],
     paused_by: sub.paused_by ?? [],
-    rank: Object.keys(STATES).indexOf(sub.state),
+    rank: Object.keys(STATES).indexOf(working && sub.trouble ? "failing" : sub.state), // so that its row does not jump with each call
     uncounted,
     troubled: Boolean(!working || uncounted || sub.broken || sub.trouble || sub.depth?.dead),
     backlog: sub.depth && sub.depth.backlog + sub.held,

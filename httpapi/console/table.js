@@ -21,9 +21,9 @@ export function showTable(listing, wanted) {
   showGroups(listing);
   showPager(listing, skipped, page, last);
   say($("#when"), listing.source.kind === "retries" ? "Due" : "Failed");
-  const focused = $("#letters a:focus")?.href;
-  $("#letters").replaceChildren(...letters.map((letter) => createRow(listing.source, letter)));
-  $$("#letters a").find((node) => node.href === focused)?.focus({ preventScroll: true });
+  // A letter keeps its row, and so its tick and the focus, when the queue is read again. Twins are numbered.
+  const rows = letters.map((letter, i) => ({ letter, name: `${letter.fingerprint} ${letters.slice(0, i).filter((other) => other.fingerprint === letter.fingerprint).length}` }));
+  reconcile($("#letters"), rows, () => clone("#letter-row"), (row, { letter }) => showRow(row, listing.source, letter));
   showPickAll();
 }
 
@@ -35,7 +35,7 @@ function showGroups(listing) {
   const groups = (whole ?? listing).groups.map(fresh).filter((group) => group.count).map((group) => ({ ...group, name: `${group.cause} ${group.code}` }));
   reconcile($("#groups"), [{ name: "all" }, ...groups], () => clone("#group-row"), (node, group) => {
     if (group.name === "all") fill(node, { count: whole ? number(whole.total) : "", code: search ? "All matches" : "All", cause: whole ? plural(groups.length, "group") : "Every group" });
-    else fill(node, { count: number(group.count), code: group.code || "No code", cause: joined([group.cause, group.latest && `${age(group.latest)} ago`]) });
+    else fill(node, { count: number(group.count), code: group.code || "No code", cause: joined([group.latest && `${age(group.latest)} ago`, group.cause]) });
     node.href = toList(name, kind, { search, cause: group.cause, code: group.code });
     node.ariaCurrent = group.name === (cause ? `${cause} ${code}` : "all") ? "true" : null;
   });
@@ -66,12 +66,15 @@ function describeTime({ retry_at: due, failed_at: failed }, isRetry) {
   return wait > 0 ? `in ${span(wait)}` : "now";
 }
 
-function createRow({ name, kind }, letter) {
+function showRow(row, { name, kind }, letter) {
   const isRetry = kind === "retries";
-  const row = fill(clone("#letter-row"), { ...letter, about: joined([letter.type, letter.correlation_id]), when: describeTime(letter, isRetry) });
+  fill(row, { ...letter, about: joined([letter.type, letter.correlation_id]), when: describeTime(letter, isRetry) });
   $("input", row).ariaLabel = `Select ${letter.id}`;
   $("a", row).href = isRetry ? toTrace({ q: letter.id, by: "id" }) : toLetter(name, letter.fingerprint);
-  return row;
+}
+
+export function pickAll(checked) {
+  for (const box of $$("#letters input")) box.checked = checked;
 }
 
 function showPickAll() {
@@ -81,7 +84,5 @@ function showPickAll() {
 }
 
 $("#letters").onchange = showPickAll;
-$("#pick-all").onchange = ({ target }) => {
-  for (const box of $$("#letters input")) box.checked = target.checked;
-};
+$("#pick-all").onchange = ({ target }) => pickAll(target.checked);
 $("#pager").onclick = ({ target }) => target.href && $("#listing").scrollIntoView();

@@ -4,7 +4,7 @@ import { go, toTrace } from "./address.js";
 import { get } from "./api.js";
 import { $, element, say, showNotes } from "./dom.js";
 import { showTimeline } from "./timeline.js";
-import { joined, moment, plural, sentence } from "./words.js";
+import { joined, moment, period, plural, sentence } from "./words.js";
 
 const [root, form, note] = [$("#trace"), $("#trace-form"), $("#trace-note")];
 const KINDS = { id: "message id", correlation: "correlation id" };
@@ -57,13 +57,13 @@ function finish(text, tone) {
 }
 
 function describeCoverage({ by, records, from, to }) {
-  const covered = from && `from ${moment(from)} to ${moment(to)}`;
-  if (records.length) return joined([`${plural(records.length, "record")} with this ${KINDS[by]}.`, covered && `The search covered the time ${covered}.`], " ");
+  const covered = from && period(from, to);
+  if (records.length) return joined([`${plural(records.length, "record")}, found by ${KINDS[by]}.`, covered && `The search covered the time ${covered}.`], " ");
   return covered ? `No record with this ${KINDS[by]} ${covered}.` : `The search for this ${KINDS[by]} covered no time, so it says nothing of the message.`;
 }
 
 function describeGap({ from, to, replica, dropped, reason }) {
-  const time = from && to ? `from ${moment(from)} to ${moment(to)}` : from ? `since ${moment(from)}` : to && `before ${moment(to)}`;
+  const time = from && to ? period(from, to) : from ? `since ${moment(from)}` : to && `before ${moment(to)}`;
   return joined([`${joined(["Records may be missing", time, replica && `on ${replica}`], " ")}.`, sentence(reason), dropped && `${plural(dropped, "record")} dropped.`], " ");
 }
 

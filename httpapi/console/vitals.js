@@ -19,14 +19,18 @@ export const toneOf = (sub) => (sub.tone !== "bad" && (sub.trouble || sub.uncoun
 
 const detailOf = (failure) => (failure.detail ? `: ${failure.detail}` : "");
 
+// Calls that fail now and then flip the state with each answer, and the trouble then says more.
+const failsSteadily = ({ state, tone, trouble, last_failure: failure }) =>
+  tone === "bad" && failure?.since && !(state === "failing" && trouble && new Date(trouble.since) < new Date(failure.since));
+
 // The one line that a row has room for.
 export function why(sub) {
   const { broken, trouble, last_failure: failure } = sub;
   if (broken) return [broken.reason, "bad"];
   if (sub.uncounted) return [UNCOUNTED, "warn"];
-  if (failure?.since && sub.tone === "bad") return [`${failure.code} for ${age(failure.since)}${detailOf(failure)}`, "bad"];
+  if (failsSteadily(sub)) return [`${failure.code} for ${age(failure.since)}${detailOf(failure)}`, "bad"];
   if (sub.paused_by.length) return `Held by ${holders(sub.paused_by)}`;
-  if (trouble) return [`For ${age(trouble.since)}: ${trouble.reason}`, "warn"];
+  if (trouble) return [`For ${age(trouble.since)}: ${trouble.reason}`, toneOf(sub)];
   if (failure) return `Last failure: ${failure.code}, ${age(failure.at)} ago`;
   return (sub.messages.join(", ") || sub.external_queue || "") + (sub.forward ? ` → ${sub.forward}` : "");
 }
@@ -37,9 +41,9 @@ export function diagnosis(sub) {
   const byFile = pausedBy.includes("file") && "Resuming the fleet does not undo the file’s pause: remove it from the file.";
   return [
     ["Broken", broken && `Cause: ${broken.reason}. To mend it, ${broken.remedy}.`, "bad"],
-    [sub.label, joined([sub.meaning, sub.tone === "bad" && failure?.since && `Calls have failed since ${moment(failure.since)}.`], " "), sub.tone],
-    ["Held", pausedBy.length && joined([`By ${holders(pausedBy)}.`, byFile], " "), "idle"],
     ["Trouble", trouble && `${sentence(trouble.reason)} First seen ${age(trouble.since)} ago, at ${moment(trouble.since)}.`, "warn"],
+    [sub.label, joined([sub.meaning, failsSteadily(sub) && `Calls have failed since ${moment(failure.since)}.`], " "), sub.tone],
+    ["Held", pausedBy.length && joined([`By ${holders(pausedBy)}.`, byFile], " "), "idle"],
     ["No counts", sub.uncounted && sentence(UNCOUNTED), "warn"],
     ["Backlog", sub.backlog && sub.backlog_since && `Its oldest message came about ${age(sub.backlog_since)} ago.`, "quiet"],
     ["Last failure", failure && `${failure.code}, ${age(failure.at)} ago${detailOf(failure)}.`, "quiet"],

@@ -14,6 +14,7 @@ export const sentence = (text) => text.replace(/^./, (first) => first.toUpperCas
 
 export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
 export const day = (time) => new Date(time).toLocaleDateString([], { dateStyle: "medium" });
+export const period = (from, to) => `from ${moment(from)} to ${day(from) === day(to) ? clock(to) : moment(to)}`;
 export const clock = (time, fractionalSecondDigits) =>
   new Date(time).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23", fractionalSecondDigits });
 
@@ -24,7 +25,11 @@ export function span(ms) {
 }
 
 export const age = (time) => span(Date.now() - new Date(time));
-export const duration = (ms) => (ms < 1000 ? `${Number(ms.toPrecision(ms < 10 ? 2 : 3))} ms` : ms < 120_000 ? `${Number((ms / 1000).toFixed(1))} s` : span(ms));
+
+export function duration(ms) {
+  if (ms >= 120_000) return span(ms);
+  return ms < 1000 ? `${Number(ms.toFixed(ms < 10 ? 1 : 0))}\u00a0ms` : `${Number((ms / 1000).toFixed(1))}\u00a0s`;
+}
 
 // The worst comes first.
 export const STATES = {
