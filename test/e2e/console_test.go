@@ -1,9 +1,11 @@
 package e2e
 
 import (
-	"context"
+	"io"
 	"net/http"
-	"slices"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -12,12 +14,31 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/hopgate/hopgate/test/assert"
-	"github.com/hopgate/hopgate/test/testkit"
 )
 
 const consoleToken = "console-token-0123456789abcdefghijklmnop"
 
-func TestConsoleMendsAFailingSubscription(t *testing.T) {
+// behindPrefix serves the admin listener under /ops/hopgate, and nowhere else.
+func (g *gateway) behindPrefix() string {
+	target, err := url.Parse(g.admin)
+	assert.NoError(g.t, err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	forward.Transport = &http.Transport{DisableKeepAlives: true}
+	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	proxy := httptest.NewServer(http.StripPrefix("/ops/hopgate", forward))
+	g.t.Cleanup(proxy.Close)
+	return proxy.URL + "/ops/hopgate"
+}
+
+func (e *endpoint) refuseWith(response string) {
+	e.handle(func(w http.ResponseWriter, _ call) {
+		w.WriteHeader(http.StatusUnprocessableEntity)
+		_, _ = io.WriteString(w, response) // the gateway may have read enough
+	})
+}
+
+func TestConsoleMendsAFailingSubscriptionBehindAProxy(t *testing.T) {
+	t.Parallel()
 	w := onRabbit(t)
 	w.hook.answer(http.StatusInternalServerError)
 	g := w.start(orders + "admin: {token: " + consoleToken + "}\n")
@@ -27,20 +48,23 @@ func TestConsoleMendsAFailingSubscription(t *testing.T) {
 		w.hook.next()
 	}
 
-	p := openConsole(t, g)
+	console := g.behindPrefix()
+	p := openConsole(t, console)
 	p.press("#token", "wrong"+kb.Enter)
 	p.shows("#refusal", "does not accept")
 	p.press("#token", consoleToken+kb.Enter)
 	const row = "#subscriptions [data-name=billing] "
 	p.shows("#headline", "1 subscription needs attention")
-	p.do(chromedp.Reload()) // the tab keeps the token
+	p.do(chromedp.Navigate(console + "/")) // the tab keeps the token
 	p.shows(row+"[data-slot=state]", "Failing")
 	p.shows(row+"[data-slot=why]", "HTTP_500 for")
 	p.shows(row+"[data-slot=dead]", "1")
 
-	p.press(row+"button", kb.Enter)
+	p.press(row+"a", kb.Enter)
+	assert.Equal(t, "the subscription's address", p.address(), console+"/#billing")
+	p.click("#to-dead")
 	p.shows("#groups", "RETRIES_EXHAUSTED")
-	p.click("#letters button")
+	p.click("#letters a")
 	p.shows("#facts", id)
 	p.shows("#headers", "x-d2-failure-reason")
 	assert.Equal(t, "the body before decrypting", p.text("#body"), "")
@@ -48,183 +72,77 @@ func TestConsoleMendsAFailingSubscription(t *testing.T) {
 	p.shows("#body", "order")
 	assert.Equal(t, "the body", p.text("#body"), body)
 
+	letter := p.address()
+	p.back()
+	p.shows("#letters a:focus", id)
+	assert.Equal(t, "plaintext is left in the page", evaluate[bool](p, `document.body.textContent.includes("9223372036854775807")`), false)
+	p.back()
+	p.shows("#diagnosis", "HTTP_500")
+	p.back()
+	p.shows(row+":focus", "billing")
+
 	w.hook.answer(http.StatusNoContent)
+	p.paste(letter)
 	p.click("#replay-one")
 	replayed := w.hook.next()
 	assert.Equal(t, "the replayed id", replayed.id, id)
 	assert.Equal(t, "the replayed body", replayed.body, body)
-	p.shows("#outcome", "Replayed 1 dead letter.")
-	p.shows("#no-letters", "No dead letters")
-	p.shows("#subscription [data-slot=state]", "Running")
-	const deadLetterRequests = `performance.getEntriesByType("resource").filter((r) => r.name.includes("dead-letters")).length`
-	requests := evaluate[int](p, deadLetterRequests)
+	p.shows("#letter-note", "Replayed 1 dead letter.")
+	p.shows("#vitals [data-slot=state]", "Running")
+	p.click("#to-trace")
+	p.shows("#trace-note", "history")
 
-	p.press("#pause", kb.Enter)
-	p.shows("#subscription [data-slot=state]", "Paused")
-	waiting := g.publish("order.created", `{}`)
-	p.shows("#subscription [data-slot=backlog]", "1")
-	assert.Equal(t, "calls while paused", len(w.hook.all()), 5)
-	p.do(chromedp.KeyEvent(kb.Enter)) // the button has kept the focus through the polls
-	assert.Equal(t, "the id after resuming", w.hook.next().id, waiting)
-	p.shows("#subscription [data-slot=state]", "Running")
-	assert.Equal(t, "requests for dead letters after more polls", evaluate[int](p, deadLetterRequests), requests)
-
-	p.do(chromedp.KeyEvent(kb.Escape))
-	p.shows("#headline", "Nothing needs attention")
-	p.shows(row+":focus", "billing")
+	p.paste(console + "#nobody")
+	p.shows("#missing", "Nothing is at this address")
 	g.stop()
-	p.shows("main .banners", "Connection lost")
-}
-
-func TestConsoleReplaysAGroupASelectionAndAll(t *testing.T) {
-	w := onRabbit(t)
-	g := w.start(orders)
-	var ids []string
-	for _, status := range []int{http.StatusGone, http.StatusBadRequest, http.StatusBadRequest, http.StatusBadRequest} {
-		w.hook.answer(status)
-		ids = append(ids, g.publish("order.created", `{}`))
-		w.hook.next()
-	}
-	w.hook.answer(http.StatusNoContent)
-
-	p := openConsole(t, g)
-	p.shows("#subscriptions [data-slot=dead]", "4")
-	p.click("#subscriptions button")
-	p.click("#groups [data-name*=HTTP_410]")
-	p.shows("#replay-group", "this group of 1")
-	p.click("#replay-group")
-	p.click("#agree")
-	assert.Equal(t, "the group's id", w.hook.next().id, ids[0])
-
-	p.shows("#replay-group", "all 3")
-	p.click(`#letters [value="` + ids[1] + `"]`)
-	p.click("#replay-selected")
-	assert.Equal(t, "the selected id", w.hook.next().id, ids[1])
-
-	p.shows("#replay-group", "all 2")
-	p.click("#replay-group")
-	p.click("#agree")
-	w.hook.awaitAll(ids[2:])
-	p.shows("#no-letters", "No dead letters")
-	assert.Equal(t, "calls", len(w.hook.all()), 8)
-}
-
-func TestConsoleSaysHowToMendABrokenSubscription(t *testing.T) {
-	w := onRabbit(t)
-	w.declare("victim", nil)
-	p := openConsole(t, w.begin(neighbours))
-	const row = "#subscriptions [data-name=victim] "
-	p.shows(row+"[data-slot=state]", "Broken")
-	p.shows(row+"[data-slot=why]", `queue "victim" exists with`)
-	p.shows("#headline", "1 subscription needs attention")
-	p.click(row + "button")
-	p.shows("#subscription [data-slot=diagnosis]", "queue.external: true")
-	w.deleteQueue("victim")
-	p.shows("#subscription [data-slot=state]", "Running")
-}
-
-func TestConsoleSaysWhyACallFailed(t *testing.T) {
-	w := inMemory(t)
-	w.hook.answer(http.StatusProxyAuthRequired)
-	g := w.start(orders)
-	g.publish("order.created", "{}")
-	p := openConsole(t, g)
-	const row = "#subscriptions [data-name=billing] "
-	p.shows(row+"[data-slot=why]", "the proxy answered 407")
-	p.click(row + "button")
-	p.shows("#subscription [data-slot=diagnosis]", "the proxy answered 407")
+	p.shows("#banners", "Connection lost")
 }
 
 func TestConsoleShowsMarkupAsText(t *testing.T) {
+	t.Parallel()
 	const markup = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>` + "\x1b[31m"
 	w := onRabbit(t)
+	w.hook.refuseWith("response " + markup)
 	g := w.start(`
+history: {keep: 1d}
 messages:
   note: {encryption: plaintext, encryption_reason: test, content: any}
 subscriptions:
-  notes: {messages: note, url: "${HOOK}"}
+  notes: {messages: note, url: "${HOOK}", keep_response: 2KiB}
 `)
-	w.inject("", "notes.dlq", amqp091.Publishing{
-		MessageId: "id " + markup, Type: "note", Body: []byte("body " + markup),
+	const id = `id <img src=x onerror="window.ran=1"> #?&/%`
+	w.inject("", "notes", amqp091.Publishing{
+		MessageId: id, Type: "note", Body: []byte("body " + markup),
 		Headers: amqp091.Table{"name " + markup: "value " + markup},
 	})
+	g.awaitDead("notes", 1)
+	g.awaitInHistory(id, "dead_lettered")
 
-	p := openConsole(t, g)
-	p.click("#subscriptions button")
-	p.shows("#letters", "id "+markup)
-	p.click("#letters button")
-	p.shows("#facts", "id "+markup)
-	p.shows("#headers", "name "+markup+"value "+markup)
-	p.click("#decrypt")
-	p.shows("#body", "body "+markup)
+	p := openConsole(t, g.admin+"/#notes/dead-letters")
 	// The page's policy would stop a script anyway, so look for the elements too.
-	assert.Equal(t, "images and scripts", evaluate[int](p, `document.querySelectorAll("img, script").length`), 1)
+	staysText := func(selector, text string) {
+		t.Helper()
+		p.shows(selector, text)
+		assert.Equal(t, "images and scripts beside "+selector, evaluate[int](p, `document.querySelectorAll("img, main script").length`), 0)
+	}
+	staysText("#letters", id)
+	p.click("#letters a")
+	staysText("#facts", id)
+	staysText("#headers", "name "+markup+"value "+markup)
+	p.click("#decrypt")
+	staysText("#body", "body "+markup)
+	staysText("#response", "response "+markup)
+	p.click("#to-trace")
+	staysText("#timelines", id)
+	p.click("#timelines button:not([hidden])")
+	staysText("#timelines pre", "response "+markup)
 	assert.Equal(t, "something ran", evaluate[bool](p, `"ran" in window`), false)
 }
 
-// consoleTab is the console in a Chromium of its own.
-type consoleTab struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func openConsole(t *testing.T, g *gateway) consoleTab {
-	t.Helper()
-	skipIfShort(t, "Chromium")
-	path, err := testkit.Locate("chromium")
-	assert.NoError(t, err)
-	// The test's context ends before its clean-ups run, which is too soon for an orderly exit.
-	allocator, release := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(path), chromedp.WindowSize(1280, 900), chromedp.DisableGPU,
-		chromedp.NoSandbox, // containers and CI runners have none to give
-		chromedp.Flag("disable-background-networking", true),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("disable-domain-reliability", true),
-		chromedp.Flag("no-pings", true),
-		chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), // for whatever has no switch
-	})...)
-	t.Cleanup(release)
-	browser, closeBrowser := chromedp.NewContext(allocator)
-	t.Cleanup(closeBrowser)
-	ctx, cancel := context.WithTimeout(browser, 3*assert.Patience)
-	t.Cleanup(cancel)
-	t.Cleanup(func() { _ = chromedp.Cancel(ctx) }) // if it fails, the others kill the browser
-	assert.NoError(t, chromedp.Do(ctx, chromedp.Navigate(g.admin)))
-	return consoleTab{t, ctx}
-}
-
-func (p consoleTab) do(steps ...chromedp.Action[chromedp.Void]) {
-	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, assert.Patience)
-	defer cancel()
-	assert.NoError(p.t, chromedp.Do(ctx, steps...))
-}
-
-func (p consoleTab) click(selector string) {
-	p.t.Helper()
-	p.do(chromedp.Click(chromedp.CSS(selector + ":not([aria-disabled])")))
-}
-
-func (p consoleTab) press(selector, keys string) {
-	p.t.Helper()
-	p.do(chromedp.WaitVisible(chromedp.CSS(selector)), chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(keys))
-}
-
-// text is empty unless the element can be seen.
-func (p consoleTab) text(selector string) string {
-	p.t.Helper()
-	return evaluate[string](p, "((node) => node?.checkVisibility() ? node.textContent : '')(document.querySelector(`"+selector+"`))")
-}
-
-func (p consoleTab) shows(selector, text string) {
-	p.t.Helper()
-	assert.Eventually(p.t, selector+" shows "+text, func() bool { return strings.Contains(p.text(selector), text) })
-}
-
-func evaluate[T any](p consoleTab, expression string) T {
-	p.t.Helper()
-	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](expression))
-	assert.NoError(p.t, err)
-	return value
+// awaitInHistory waits until the history has an event of a message.
+func (g *gateway) awaitInHistory(id, event string) {
+	g.t.Helper()
+	assert.Eventually(g.t, "the history has "+event, func() bool {
+		return strings.Contains(string(g.onAdmin().get("/api/trace?full=true&id="+url.QueryEscape(id)).body), `"`+event+`"`)
+	})
 }
