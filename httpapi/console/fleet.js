@@ -44,10 +44,14 @@ function showReplica(node, replica) {
   showNotes($(".notes", node), problems);
 }
 
-function update() {
+export function countReplicas() {
   const silent = status.replicas.length - speaking().length;
+  return plural(speaking().length, "replica") + (silent ? `, and ${silent} silent` : "");
+}
+
+function update() {
   const kinds = (field) => new Set(speaking().map((replica) => replica[field])).size;
-  say($("#fleet h1"), plural(speaking().length, "replica") + (silent ? `, and ${silent} silent` : ""));
+  say($("#fleet h1"), countReplicas());
   say($("#fleet-summary"), speaking().length < 2 ? "" : `They run ${kinds("version") > 1 ? `${kinds("version")} versions` : "one version"}, with ${kinds("routes") > 1 ? "different" : "the same"} routes.`);
   showNotes($("#alone"), [["This replica works alone", status.alone && sentence(status.alone), "quiet"]]);
   // A replica that has been restarted shares its name with the silent one before it.

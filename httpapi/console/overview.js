@@ -1,7 +1,7 @@
 // The headline and the totals.
 
 import { $, fill, say } from "./dom.js";
-import { problemsOf } from "./fleet.js";
+import { countReplicas, problemsOf } from "./fleet.js";
 import { showFlow } from "./flow.js";
 import { outboxNote } from "./header.js";
 import { status, sum } from "./status.js";
@@ -17,7 +17,7 @@ const headline = () => needAttention(status.subscriptions.filter((sub) => sub.tr
   || "Nothing needs attention";
 
 function update() {
-  const { routes, replicas, messages, subscriptions } = status;
+  const { routes, messages, subscriptions } = status;
   const counted = subscriptions.filter((sub) => sub.depth);
   const leftOut = subscriptions.length - counted.length;
   const total = (of) => (leftOut && !counted.length ? undefined : sum(counted, of));
@@ -25,7 +25,7 @@ function update() {
 
   say($("#headline"), headline());
   say($("#subline"), joined([
-    status.alone ? "This replica works alone, so rates and states are its own." : `${plural(replicas.filter((replica) => !replica.silent).length, "replica")}.`,
+    status.alone ? "This replica works alone, so rates and states are its own." : `${countReplicas()}.`,
     `Routes loaded ${age(routes.loaded_at)} ago.`,
     leftOut && counted.length && `The totals leave out ${plural(leftOut, "subscription")} without counts.`,
   ], " "));

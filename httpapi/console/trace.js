@@ -58,20 +58,22 @@ function finish(text, tone) {
 
 function describeCoverage({ by, records, from, to }) {
   const covered = from && period(from, to);
-  if (records.length) return joined([`${plural(records.length, "record")}, found by ${KINDS[by]}.`, covered && `The search covered the time ${covered}.`], " ");
+  if (records.length) return `${plural(records.length, "record")}, found by ${KINDS[by]}. ${covered ? `The search covered the time ${covered}.` : "The search covered no time in full, so there may be more."}`;
   return covered ? `No record with this ${KINDS[by]} ${covered}.` : `The search for this ${KINDS[by]} covered no time, so it says nothing of the message.`;
 }
 
 function describeGap({ from, to, replica, dropped, reason }) {
   const time = from && to ? period(from, to) : from ? `since ${moment(from)}` : to && `before ${moment(to)}`;
-  return joined([`${joined(["Records may be missing", time, replica && `on ${replica}`], " ")}.`, sentence(reason), dropped && `${plural(dropped, "record")} dropped.`], " ");
+  return joined([sentence(joined([time || "at any time", replica && `on ${replica}`], ", ")), sentence(reason), dropped && `${plural(dropped, "record")} dropped.`], " ");
 }
 
 function showResults(results, decrypted) {
   const { records = [], stopped, by } = results.at(-1) ?? {};
-  const gaps = new Set(results.flatMap((result) => result.gaps.map(describeGap)));
+  // Two searches meet the same gaps, though one that begins at a relative time has moved a little.
+  const gaps = new Map(results.flatMap((result) => result.gaps).map((gap) => [joined([gap.to, gap.replica, gap.reason]), gap]));
   $("#coverage").replaceChildren(...results.map((result) => say(element("p"), describeCoverage(result), records.length ? "quiet" : "")));
-  $("#gaps").replaceChildren(...[...gaps].map((gap) => say(element("p.note"), gap, "warn")));
+  $("#gaps").hidden = !gaps.size;
+  $("#gaps ul").replaceChildren(...[...gaps.values()].map((gap) => say(element("li"), describeGap(gap))));
   showNotes($("#cut-short"), [["Too many records", stopped === "limit" && "The search stopped early. Choose a shorter time, or trace one message by its id.", "warn"]]);
   $("#finished").hidden = stopped !== "finished";
   $("#search-on").href = toTrace({ ...query, full: true });

@@ -2,6 +2,7 @@
 
 import { age, figure, holders, joined, moment, perSecond, sentence } from "./words.js";
 
+const OLD_BACKLOG_MS = 10_000;
 const UNCOUNTED = "The broker did not count its queues, so one may be missing";
 
 export const vitals = (sub) => ({
@@ -45,7 +46,7 @@ export function diagnosis(sub) {
     [sub.label, joined([sub.meaning, failsSteadily(sub) && `Calls have failed since ${moment(failure.since)}.`], " "), sub.tone],
     ["Held", pausedBy.length && joined([`By ${holders(pausedBy)}.`, byFile], " "), "idle"],
     ["No counts", sub.uncounted && sentence(UNCOUNTED), "warn"],
-    ["Backlog", sub.backlog && sub.backlog_since && `Its oldest message came about ${age(sub.backlog_since)} ago.`, "quiet"],
+    ["Backlog", sub.backlog && Date.now() - new Date(sub.backlog_since) > OLD_BACKLOG_MS && `Its oldest message came about ${age(sub.backlog_since)} ago.`, "quiet"],
     ["Last failure", failure && `${failure.code}, ${age(failure.at)} ago${detailOf(failure)}.`, "quiet"],
   ];
 }
