@@ -113,6 +113,7 @@ async function mend() {
   if (!decrypted && !(await load(true))) return;
   editor.value = textOf(known);
   say($("#mending-hint"), joined([
+    known.undecodable && "The original cannot be decrypted, so write the whole body.",
     known.body_base64 && "It is not UTF-8, so this is Base64.",
     known.body?.includes("\r") && "This editor turns its line ends into LF.",
     "It is checked like a publish, and goes to this subscription alone in place of the original.",

@@ -3,7 +3,7 @@
 import { here } from "./address.js";
 import { post, subscriptionPath, withQuery } from "./api.js";
 import { $, onPress, say } from "./dom.js";
-import { poll, status } from "./status.js";
+import { poll, status, subscriptionNamed } from "./status.js";
 import { holders, joined, list, sentence } from "./words.js";
 
 const [pause, resume, fallback, note] = [$("#pause"), $("#resume"), $("#this-replica"), $("#pause-note")];
@@ -42,14 +42,17 @@ function offerThisReplica(action) {
 
 async function act(action, scope = status.alone ? "replica" : "fleet") {
   const { name } = here();
+  const defiesFile = action === "resume" && subscriptionNamed(name).paused_by.includes("file");
   say(note, action === "pause" ? "Pausing…" : "Resuming…", "busy");
   const answer = await post(withQuery(subscriptionPath(name, action), { scope })).catch((error) => error);
   await poll();
   if (here().name !== name) return;
   fallback.hidden = true;
-  if (!(answer instanceof Error)) return say(note, ...describe(action, answer));
-  say(note, `The ${action} failed. ${sentence(answer.message)}`, "bad");
-  if (scope === "fleet") offerThisReplica(action);
+  const failed = answer instanceof Error;
+  if (failed) say(note, `The ${action} failed. ${sentence(answer.message)}`, "bad");
+  else if (defiesFile && scope === "replica" && !answer.paused) say(note, `Resumed on ${status.replica}. The routes file still has “paused: true”, so a restart pauses it again.`, "warn");
+  else say(note, ...describe(action, answer));
+  if (scope === "fleet" && (failed || defiesFile)) offerThisReplica(action);
 }
 
 onPress(pause, () => act("pause"));

@@ -45,7 +45,7 @@ export function diagnosis(sub) {
     ["Trouble", trouble && `${sentence(trouble.reason)} First seen ${age(trouble.since)} ago, at ${moment(trouble.since)}.`, "warn"],
     [sub.label, joined([sub.meaning, failsSteadily(sub) && `Calls have failed since ${moment(failure.since)}.`], " "), sub.tone],
     ["Held", pausedBy.length && joined([`By ${holders(pausedBy)}.`, byFile], " "), "idle"],
-    ["No counts", sub.uncounted && sentence(UNCOUNTED), "warn"],
+    ["No counts", sub.uncounted && !trouble && sentence(UNCOUNTED), "warn"],
     ["Backlog", sub.backlog && Date.now() - new Date(sub.backlog_since) > OLD_BACKLOG_MS && `Its oldest message came about ${age(sub.backlog_since)} ago.`, "quiet"],
     ["Last failure", failure && `${failure.code}, ${age(failure.at)} ago${detailOf(failure)}.`, "quiet"],
   ];

@@ -39,6 +39,9 @@ func TestConsoleShowsAndPausesTheFleet(t *testing.T) {
 	p.paste(g.admin + "/#archive")
 	p.click("#resume")
 	p.shows("#pause-note", "still held by “paused: true” in the routes file")
+	p.click("#this-replica")
+	p.shows("#pause-note", "a restart pauses it again")
+	assert.Equal(t, "the call after that", w.hook.next().URL.Path, "/archive")
 }
 
 func TestConsoleFlagsWhatTheBrokerLacks(t *testing.T) {
@@ -67,6 +70,12 @@ func TestConsoleFlagsWhatTheBrokerLacks(t *testing.T) {
 	assert.Equal(t, "the error", p.text("#list-note"), "")
 
 	p.click(`.top [href="#/"]`)
+	reader := w.channel()
+	_, err := reader.Consume("billing.dlq", "", false, false, false, false, nil)
+	assert.NoError(t, err)
+	p.shows("#subscriptions [data-name=billing] [data-slot=reading]", "being read")
+	assert.NoError(t, reader.Close())
+
 	w.deleteQueue("victim.dlq")
 	p.shows("#subline", "The totals leave out 1 subscription")
 	p.shows("#headline", "1 subscription needs attention")

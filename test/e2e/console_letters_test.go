@@ -121,9 +121,15 @@ func TestConsoleEndsTheWaitOfRetries(t *testing.T) {
 	w.hook.next()
 	w.hook.next()
 	w.hook.answer(http.StatusNoContent)
+	g.publish("order.created", "{}") // its success leaves the state at running
+	w.hook.next()
 
 	const retryButton = "#actions [data-action=retry]"
-	p := openConsole(t, g.admin+"/#billing/retries")
+	p := openConsole(t, g.admin)
+	p.shows("#subscriptions [data-health=warn] [data-slot=why]", "2 in retry")
+	p.shows("#headline", "1 subscription needs attention")
+	p.click("#subscriptions a")
+	p.click("#tabs [data-page=retries]")
 	p.shows(retryButton, "Retry all 2 now")
 	p.shows("#letters .when", "min")
 	picked := p.text("#letters a")
