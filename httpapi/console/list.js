@@ -44,6 +44,7 @@ async function load() {
   if (signal.aborted) return;
   if (answer instanceof Error) return say(progress, sentence(answer.message), answer.status < 500 ? "quiet" : "bad");
   say(progress, "");
+  steady = undefined;
   show(answer);
 }
 
@@ -92,7 +93,7 @@ function showFreshness() {
 function update() {
   const now = gauge(source);
   if (!steady || now.beingRead || differ(steady, now)) steady = { ...now, since: Date.now() };
-  const outdated = listing && (differ(listing.gauge, now) || listing.gauge.beingRead);
+  const outdated = listing && (differ(listing.gauge, now) || listing.doubtful);
   const idle = !reading && !changing && !pickedLetters().length && !progress.textContent;
   if (outdated && idle && isSmall(source) && Date.now() - steady.since >= SETTLE_MS) load();
   showFreshness();

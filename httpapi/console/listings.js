@@ -31,7 +31,9 @@ export async function read(source, signal) {
   const { name, kind, search, cause, code, after } = source;
   const before = gauge(source);
   const answer = await get(subscriptionPath(name, kind), { search, cause, code, after, order: "newest", limit: LISTING_SIZE }, signal);
-  const listing = { ...answer, source, gauge: before };
+  // The status lags, and another reader hides letters. A total that is read twice is believed.
+  const disagrees = !search && !cause && answer.total !== before.count && answer.total !== recall(source)?.total;
+  const listing = { ...answer, source, gauge: before, doubtful: before.beingRead || disagrees };
   kept.delete(keyOf(source));
   kept.set(keyOf(source), listing);
   if (kept.size > MOST_KEPT) kept.delete(kept.keys().next().value);

@@ -120,6 +120,9 @@ func TestConsoleEndsTheWaitOfRetries(t *testing.T) {
 	g.fill(2, numbered)
 	w.hook.next()
 	w.hook.next()
+	assert.Eventually(t, "both failures are counted", func() bool {
+		return g.metric(`hopgate_deliveries_total{outcome="retried",subscription="billing"}`) == "2"
+	})
 	w.hook.answer(http.StatusNoContent)
 	g.publish("order.created", "{}") // its success leaves the state at running
 	w.hook.next()

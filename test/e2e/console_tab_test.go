@@ -101,7 +101,16 @@ func (p consoleTab) text(selector string) string {
 
 func (p consoleTab) shows(selector, text string) {
 	p.t.Helper()
-	assert.Eventually(p.t, selector+" shows "+text, func() bool { return strings.Contains(p.text(selector), text) })
+	var seen string
+	defer func() {
+		if p.t.Failed() {
+			p.t.Logf("%s last showed %q", selector, seen)
+		}
+	}()
+	assert.Eventually(p.t, selector+" shows "+text, func() bool {
+		seen = p.text(selector)
+		return strings.Contains(seen, text)
+	})
 }
 
 // inView reports whether all of an element's width, and its first line, are on the screen.
