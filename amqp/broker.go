@@ -45,6 +45,7 @@ type Broker struct {
 	recoveries, blocks atomic.Int64
 	// streamDetours moves the next connection for streams on to another node, after each failure.
 	streamDetours atomic.Int64
+	openStreams   sync.Map // *streams to nil
 }
 
 // slot holds what uses a connection, or else the reason why there is no connection.

@@ -92,6 +92,11 @@ func (b *Broker) followOthers(reached node) {
 	if s := b.session.current.Load(); s != nil && s.node.generation < reached.generation {
 		s.end(gracefully(errOtherBroker))
 	}
+	for open := range b.openStreams.Range {
+		if conn := open.(*streams).conn; conn.node.generation < reached.generation {
+			conn.abort()
+		}
+	}
 }
 
 // tlsFor returns nil for amqp://. Without broker.tls, it goes by the URL's standard parameters.

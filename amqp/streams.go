@@ -48,12 +48,14 @@ func (b *Broker) DialStreams(ctx context.Context, role string) (_ broker.Streams
 				s.blocked.Store(alarm.Active)
 			}
 		})
+		b.openStreams.Store(s, nil)
 		return s, nil
 	}
 	return nil, err
 }
 
 func (s *streams) Close() {
+	s.broker.openStreams.Delete(s)
 	s.conn.close()
 	s.watching.Wait()
 }
@@ -185,7 +187,7 @@ func (s *streams) await(ctx context.Context, confirm *amqp091.DeferredConfirmati
 }
 
 // streamPrefetch bounds the entries that a reader holds.
-const streamPrefetch = 256
+const streamPrefetch = 128
 
 func (s *streams) Read(ctx context.Context, stream string, from broker.Position) iter.Seq2[broker.Entry, error] {
 	return func(yield func(broker.Entry, error) bool) {

@@ -177,3 +177,16 @@ func TestTheLastLineSaysWhatWasFinishedAndHandedBack(t *testing.T) {
 		assert.Equal(t, "handed back", counts[2], fmt.Sprint(5-len(w.hook.all())))
 	})
 }
+
+func TestTheFleetAndTheHistoryFollowAReloadToAnotherBroker(t *testing.T) {
+	t.Parallel()
+	w, other := onRabbit(t), onRabbit(t)
+	delete(w.vars, "GATEWAY_BROKER_URL")
+	on := func(w *world) string { return orders + withHistory + "broker: {url: '" + node.URL() + w.vhost + "'}" }
+	g := w.start(on(w))
+	g.apply(on(other))
+	assert.Eventually(t, "it has left the first broker", func() bool { return w.inspect("billing").Consumers == 0 })
+	g.ready().traces("id="+g.publish("order.created", "{}"), "routed delivered")
+	w.run(0, g.routes, "pause", "billing")
+	assert.Eventually(t, "it obeys", func() bool { return g.subscription("billing").State == status.Paused })
+}
