@@ -625,6 +625,7 @@ components:
       properties:
         paused: {type: boolean}
         paused_by: {$ref: "#/components/schemas/PausedBy"}
+        unheard: {type: string, description: "Why the replicas could not be heard, and so may be missing from `replicas`."}
         replicas:
           type: array
           description: With `scope=fleet`, the running replicas that have the subscription's queue.
@@ -671,7 +672,7 @@ components:
         event:
           type: string
           description: "`excused` is a failed call during an outage, which costs no attempt. The last four are an operator's."
-          enum: [routed, unrouted, fired, spooled, repeated, unknown, delivered, retried, dead_lettered, filtered, duplicate, expired, refused, postponed, moved, excused, replayed, mended, purged, hastened]
+          enum: [routed, unrouted, fired, spooled, parked, repeated, unknown, delivered, retried, dead_lettered, filtered, duplicate, expired, refused, postponed, moved, excused, replayed, mended, purged, hastened]
         id: {type: string}
         replica: {type: string}
         type: {type: string}

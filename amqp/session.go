@@ -186,6 +186,9 @@ func (s *session) checkingConnection() (_ *connection, err error) {
 	return s.checking, err
 }
 
+// connectionsNeeded is the most that a replica opens, in words.
+const connectionsNeeded = "sixteen"
+
 var errCannotCheck = errors.New("there is no connection for checks")
 
 // dialForChecks uses the node's latest credentials.
@@ -194,7 +197,7 @@ func (s *session) dialForChecks(ctx context.Context, node node) (*connection, er
 	if err != nil {
 		return nil, &broker.Problem{
 			Reason: fmt.Sprintf("%v to %s: %v", errCannotCheck, node, err), Err: errCannotCheck,
-			Remedy: "check the password in broker.url, and that the broker's limit allows each replica twelve connections",
+			Remedy: "check the password in broker.url, and that the broker's limit allows each replica " + connectionsNeeded + " connections",
 		}
 	}
 	return conn, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -29,29 +28,6 @@ type streams struct {
 	writer    *amqp091.Channel
 	returns   chan amqp091.Return
 	closed    chan *amqp091.Error // of writer
-}
-
-// DialStreams is a [broker.StreamDialer]. It connects to the first node that answers.
-func (b *Broker) DialStreams(ctx context.Context, role string) (_ broker.Streams, err error) {
-	first := b.nodes.current().index + int(b.streamDetours.Load())
-	for i := range b.nodes.count() {
-		node := b.nodes.at(first + i)
-		conn, dialErr := b.dial(ctx, node, role)
-		if dialErr != nil {
-			err = fmt.Errorf("%w: no connection to %s: %w", broker.ErrUnavailable, node, dialErr)
-			continue
-		}
-		s := &streams{broker: b, conn: conn}
-		alarms := conn.NotifyBlocked(make(chan amqp091.Blocking, 8))
-		s.watching.Go(func() {
-			for alarm := range alarms {
-				s.blocked.Store(alarm.Active)
-			}
-		})
-		b.openStreams.Store(s, nil)
-		return s, nil
-	}
-	return nil, err
 }
 
 func (s *streams) Close() {
@@ -189,13 +165,12 @@ func (s *streams) await(ctx context.Context, confirm *amqp091.DeferredConfirmati
 // streamPrefetch bounds the entries that a reader holds.
 const streamPrefetch = 128
 
-func (s *streams) Read(ctx context.Context, stream string, from broker.Position) iter.Seq2[broker.Entry, error] {
+func (s *streams) Read(ctx context.Context, stream string, from broker.Position) (broker.Entries, error) {
+	ch, deliveries, err := s.consume(stream, from)
+	if err != nil {
+		return nil, s.explain(stream, err)
+	}
 	return func(yield func(broker.Entry, error) bool) {
-		ch, deliveries, err := s.consume(stream, from)
-		if err != nil {
-			yield(broker.Entry{}, s.explain(stream, err))
-			return
-		}
 		defer s.endReading(ch)
 		for {
 			select {
@@ -217,7 +192,7 @@ func (s *streams) Read(ctx context.Context, stream string, from broker.Position)
 				}
 			}
 		}
-	}
+	}, nil
 }
 
 func (s *streams) consume(stream string, from broker.Position) (ch *amqp091.Channel, deliveries <-chan amqp091.Delivery, err error) {

@@ -10,20 +10,18 @@ import (
 )
 
 // Mend gives the copy of a dead letter another body, checked and encrypted like a publish.
-// For a message in an envelope, the body may be the whole envelope, as [Decrypt] returns it.
+// If the letter is in an envelope, the body must be the whole envelope, as [Decrypt] returns it.
 // Its error is a [*problem.Error].
 func Mend(routes *model.Routes, sub *model.Subscription, m *wire.Message, body []byte) error {
+	original, _ := Decrypt(routes, sub, m) // one that cannot be read has no envelope to lose
 	m.Body, m.ContentEncoding = body, ""
 	message := outbound.Identify(routes, sub, m)
 	if message == nil {
 		return problem.New(problem.InvalidField, "the dead letter is none of subscription %s's messages, so its body cannot be checked; add its type to the routes", sub.Name)
 	}
-	event, wrapped := body, false
-	if message.Format == model.Envelope && payload.Valid(payload.TrimBOM(body)) {
-		var envelope wire.Envelope
-		if envelope, wrapped = wire.ReadEnvelope(payload.TrimBOM(body)); wrapped {
-			event = envelope.Unwrap(m, func(string) bool { return false }).Body
-		}
+	event, wrapped := unwrap(message, m, body)
+	if _, wasWrapped := unwrap(message, m, original); wasWrapped && !wrapped {
+		return problem.New(problem.InvalidField, "the dead letter is in an envelope, so the mended body must be one too; start from the decrypted body, and edit its message")
 	}
 	checked, err := inbound.Validate(message, event)
 	if err != nil {
@@ -34,4 +32,13 @@ func Mend(routes *model.Routes, sub *model.Subscription, m *wire.Message, body [
 	}
 	wire.Encrypt(m, message.Keyring)
 	return nil
+}
+
+func unwrap(message *model.Message, m *wire.Message, body []byte) (event []byte, wrapped bool) {
+	text := payload.TrimBOM(body)
+	envelope, wrapped := wire.ReadEnvelope(text)
+	if message.Format != model.Envelope || !wrapped || !payload.Valid(text) {
+		return body, false
+	}
+	return envelope.Unwrap(m, func(string) bool { return false }).Body, true
 }

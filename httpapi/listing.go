@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"slices"
 	"time"
 
@@ -30,6 +31,8 @@ type group struct {
 // maxGroups bounds a listing, in case another program writes something unique into every code.
 const maxGroups = 200
 
+var cursor = regexp.MustCompile(`^([0-9a-f]{36})?$`)
+
 func list(read deadletter.Lister) deadLetterHandler {
 	return func(r *http.Request, queue deadletter.Queue) (any, error) {
 		selection, err := selectionOf(r)
@@ -40,6 +43,9 @@ func list(read deadletter.Lister) deadLetterHandler {
 		page := page{size: selection.Limit, sorted: query.Get("order") == "newest", after: query.Get("after")}
 		if !page.sorted && (page.after != "" || cmp.Or(query.Get("order"), "queue") != "queue") {
 			return nil, problem.New(problem.InvalidQuery, "order must be queue or newest, and after needs order=newest")
+		}
+		if !cursor.MatchString(page.after) {
+			return nil, problem.New(problem.InvalidQuery, "after must be the next of an earlier answer")
 		}
 		found := listing{AsOf: time.Now().UTC(), Groups: []*group{}}
 		selection.Limit = 0

@@ -110,7 +110,7 @@ func printOutcome(cmd *cobra.Command, asJSON bool, verb string, noun letters, ch
 	case errors.Is(err, context.Canceled):
 		err = fmt.Errorf("interrupted; the rest are still %ss", noun)
 	case errors.Is(err, deadletter.ErrNotOne):
-		return usageError("--body is for one dead letter; name it with one --id or one --fingerprint")
+		return usageError(err.Error() + "; pass one --id or one --fingerprint")
 	case err != nil && progress.Total == 0:
 		return err
 	case err == nil && progress.Done == 0 && len(change.IDs)+len(change.Fingerprints) > 0:

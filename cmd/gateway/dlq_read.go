@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,11 @@ func dlqListCommand() *cobra.Command {
 func listCommand(cmd *cobra.Command, noun letters, list deadletter.Lister) *cobra.Command {
 	asJSON := addJSONFlag(cmd)
 	return withLetters(cmd, noun, func(_ *amqp.Visit, queue deadletter.Queue, selection deadletter.Selection) error {
+		var held bytes.Buffer
 		out, listed := bufio.NewWriter(cmd.OutOrStdout()), 0
+		if noun == retries { // a pager that stops reading would otherwise hold them up
+			out.Reset(&held)
+		}
 		write := printRow
 		switch {
 		case *asJSON:
@@ -51,7 +56,9 @@ func listCommand(cmd *cobra.Command, noun letters, list deadletter.Lister) *cobr
 		default:
 			defer cmd.PrintErrln(count(listed, string(noun)))
 		}
-		return errors.Join(err, out.Flush())
+		err = errors.Join(err, out.Flush())
+		_, writeErr := held.WriteTo(cmd.OutOrStdout())
+		return errors.Join(err, writeErr)
 	})
 }
 

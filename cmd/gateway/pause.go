@@ -55,9 +55,12 @@ func orderCommand(paused bool, cmd *cobra.Command) *cobra.Command {
 		case *asJSON:
 			err = printJSON(cmd, outcome)
 		default:
-			printObedience(cmd.OutOrStdout(), cmd.Name(), args[0], outcome)
+			printAnswers(cmd.OutOrStdout(), cmd.Name(), args[0], outcome)
 		}
-		if slices.ContainsFunc(outcome.Replicas, func(r fleet.Obedience) bool { return !r.Obeyed }) {
+		if outcome.Unheard != "" {
+			return fmt.Errorf("the %s is stored, but the replicas cannot be heard: %s", cmd.Name(), outcome.Unheard)
+		}
+		if slices.ContainsFunc(outcome.Replicas, func(r fleet.Answer) bool { return !r.Obeyed }) {
 			return fmt.Errorf(`the %s is stored, but not every replica has obeyed yet; see "gateway status"`, cmd.Name())
 		}
 		return err
@@ -65,7 +68,7 @@ func orderCommand(paused bool, cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func printObedience(out io.Writer, order, subscription string, outcome fleet.Outcome) {
+func printAnswers(out io.Writer, order, subscription string, outcome fleet.Outcome) {
 	fmt.Fprintf(out, "Stored the %s of %s for every replica.\n", order, terminal.Safe(subscription))
 	for _, replica := range outcome.Replicas {
 		verdict := "has obeyed"
@@ -74,7 +77,7 @@ func printObedience(out io.Writer, order, subscription string, outcome fleet.Out
 		}
 		fmt.Fprintf(out, "    %s %s\n", terminal.Safe(replica.Name), verdict)
 	}
-	if len(outcome.Replicas) == 0 {
+	if len(outcome.Replicas) == 0 && outcome.Unheard == "" {
 		fmt.Fprintln(out, "No running replica has been heard from.")
 	}
 	if order == "pause" {

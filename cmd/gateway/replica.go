@@ -113,6 +113,8 @@ func reach[T any](cmd *cobra.Command, file *routesFlags, direct func(*model.Rout
 		return result, askErr
 	case askErr != nil:
 		return result, cmp.Or(err, askErr)
+	case err != nil && !cmd.Flags().Changed("admin") && method != http.MethodGet: // it may be another gateway than was meant
+		return result, fmt.Errorf("%w\nto go through the replica that answers at %[2]s, pass --admin %[2]s", err, r.Listen)
 	case err != nil && !cmd.Flags().Changed("admin"):
 		cmd.PrintErrf("Going through the replica at %s, since the routes file leads to no broker.\n", terminal.Safe(string(r.Listen)))
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -85,7 +86,7 @@ func askBroker(ctx context.Context, routes *model.Routes) (status.Report, error)
 			sub.State = status.Unseen
 		}
 	}
-	if heartbeats, _ := fleet.Look(ctx, broker.DialStreams, report.Service); len(heartbeats) > 0 { // without them, the numbers still stand
+	if heartbeats, _ := fleet.Look(ctx, broker.DialStreams, report.Service); slices.ContainsFunc(heartbeats, func(h status.Heartbeat) bool { return !h.Gone }) { // without them, the numbers still stand
 		report.Merge(heartbeats)
 	}
 	return report, err

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hopgate/hopgate/amqp"
+	"github.com/hopgate/hopgate/cmd/gateway/internal/terminal"
 	"github.com/hopgate/hopgate/internal/fleet"
 	"github.com/hopgate/hopgate/internal/history"
 	"github.com/hopgate/hopgate/internal/model"
@@ -48,7 +49,12 @@ It needs "history" in the routes file, and says which time it has covered. Exit 
 			var heartbeats []status.Heartbeat
 			var looking sync.WaitGroup
 			defer looking.Wait()
-			looking.Go(func() { heartbeats, _ = fleet.Look(cmd.Context(), visit.DialStreams, string(routes.Service)) }) // they only add gaps
+			looking.Go(func() {
+				var err error
+				if heartbeats, err = fleet.Look(cmd.Context(), visit.DialStreams, string(routes.Service)); err != nil && routes.History != nil {
+					cmd.PrintErrf("The replicas cannot be heard, so one that does not write history may go unnoticed: %s\n", terminal.Safe(err.Error()))
+				}
+			})
 			return history.Search(cmd.Context(), visit.DialStreams, routes, query, func() []status.Heartbeat {
 				looking.Wait()
 				return heartbeats
@@ -63,7 +69,7 @@ It needs "history" in the routes file, and says which time it has covered. Exit 
 			err = printTrace(cmd.OutOrStdout(), trace, query)
 		}
 		if err == nil && len(trace.Records) == 0 {
-			return errNoRecord(trace)
+			return explainNoRecord(trace)
 		}
 		return err
 	}
@@ -78,8 +84,8 @@ func valuesOf(query history.Query) url.Values {
 	return values
 }
 
-// errNoRecord claims nothing for a time that the search has not covered.
-func errNoRecord(trace history.Trace) error {
+// explainNoRecord claims nothing for a time that the search has not covered.
+func explainNoRecord(trace history.Trace) error {
 	switch {
 	case trace.To.IsZero() && len(trace.Gaps) == 0:
 		return errors.New("the history does not cover that time yet; try again in a few seconds")

@@ -70,6 +70,7 @@ var eventWords = map[event.Outcome]string{
 	event.Unrouted:     "published, but no queue took it",
 	event.Fired:        "published without a confirm",
 	event.Spooled:      "put into the outbox",
+	"parked":           "set aside in the outbox, since the broker has refused it",
 	event.Repeated:     "posted again, and answered as a repeat",
 	event.Unknown:      "sent, but not confirmed",
 	event.Retried:      "failed",

@@ -22,17 +22,18 @@ export function showPause(sub) {
   if (focused === resume && resume.hidden) pause.focus();
 }
 
-function describe(action, { paused_by: pausedBy = [], replicas = [{ name: status.replica, obeyed: true }] }) {
+function describe(action, { paused_by: pausedBy = [], unheard, replicas = [{ name: status.replica, obeyed: true }] }) {
   const names = (test) => list(replicas.filter(test).map((replica) => replica.name));
   const held = action === "resume" ? [...new Set([...pausedBy, ...replicas.flatMap((replica) => replica.paused_by ?? [])])] : [];
   const [obeyed, others] = [names((replica) => replica.obeyed), names((replica) => !replica.obeyed)];
   const text = joined([
     obeyed && `${action === "pause" ? "Paused on" : held.length ? "The resume has reached" : "Resumed on"} ${obeyed}.`,
     others && `Not confirmed by ${others}.`,
-    !replicas.length && "It is stored, but no running replica has this queue.",
+    unheard && `It is stored, but the replicas cannot be heard: ${unheard}.`,
+    !unheard && !replicas.length && "It is stored, but no running replica has this queue.",
     held.length && `It is still held by ${holders(held)}.`,
   ], " ");
-  return [text, others || held.length ? "warn" : "good"];
+  return [text, others || unheard || held.length ? "warn" : "good"];
 }
 
 function offerThisReplica(action) {

@@ -11,6 +11,7 @@ const EVENTS = {
   routed: ["Published", "good"],
   unrouted: ["Published, but no queue took it", "warn"],
   fired: ["Published without a confirm", "good"],
+  parked: ["Set aside in the outbox", "bad", "The broker has refused it, and it is tried again."],
   spooled: ["Put in the outbox", "warn", "It is published when the broker is back."],
   repeated: ["Sent again by its publisher", "quiet", "It got the first answer, and was not published twice."],
   unknown: ["Sent, but not confirmed", "warn", "It may or may not be in a queue."],

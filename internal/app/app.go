@@ -109,6 +109,9 @@ func New(routes *model.Routes, options Options) (*App, error) {
 		Service: string(routes.Service), Name: name, Dial: a.Broker.DialStreams,
 		Report: a.ownReport, SetPaused: a.bridge.SetFleetPaused, Log: a.Log,
 	})
+	if a.history != nil {
+		a.history.Others = a.fleet.Others
+	}
 	a.api = httpapi.New(routes, a.bridge, a.Log)
 	return a, a.Telemetry.Observe(a.report)
 }

@@ -12,8 +12,8 @@ import (
 // StreamDialer connects to the broker's streams. role names the connection.
 type StreamDialer func(ctx context.Context, role string) (Streams, error)
 
-// farewellTime is how long a connection stays open for last words.
-const farewellTime = 2 * time.Second
+// closeGrace is how long a connection stays open for a last write.
+const closeGrace = 2 * time.Second
 
 // With runs use on a new connection. Soon after ctx ends, it closes the connection, which ends every call on it.
 func (dial StreamDialer) With(ctx context.Context, role string, use func(Streams) error) error {
@@ -28,7 +28,7 @@ func (dial StreamDialer) With(ctx context.Context, role string, use func(Streams
 	closing.Go(func() {
 		select {
 		case <-ctx.Done():
-			_ = backoff.Sleep(using, farewellTime)
+			_ = backoff.Sleep(using, closeGrace)
 		case <-using.Done():
 		}
 		streams.Close()

@@ -17,10 +17,13 @@ type Streams interface {
 	Ensure(topology.Stream) error
 	// Append returns nil once the stream has stored an entry. It waits for as long as an alarm lasts.
 	Append(ctx context.Context, stream string, body []byte) error
-	// Read yields a stream's entries, and waits for more. Its last yield is an error, also when ctx ends.
-	Read(ctx context.Context, stream string, from Position) iter.Seq2[Entry, error]
+	// Read starts to receive from a stream. That works during an alarm only before the first Append.
+	Read(ctx context.Context, stream string, from Position) (Entries, error)
 	Close()
 }
+
+// Entries yields a stream's entries, and waits for more. Its last yield is an error, also when the context of its Read ends.
+type Entries = iter.Seq2[Entry, error]
 
 // Entry is one message in a stream.
 type Entry struct {
@@ -48,14 +51,18 @@ var (
 // chunkTime is how long the entries that the broker has stored together get to follow the first of them.
 const chunkTime = 25 * time.Millisecond
 
-// LastEntry finds the end of a stream. AMQP cannot ask for it, so it gives ErrEmpty if nothing comes within patience.
-func LastEntry(ctx context.Context, streams Streams, stream string, patience time.Duration) (last Entry, err error) {
+// lastEntry finds the end of a stream. AMQP cannot ask for it, so it gives ErrEmpty if nothing comes for a while.
+func lastEntry(ctx context.Context, streams Streams, stream string) (last Entry, err error) {
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	timer := time.AfterFunc(patience, func() { stop(ErrEmpty) })
+	entries, err := streams.Read(reading, stream, Position{Last: true})
+	if err != nil {
+		return last, err
+	}
+	timer := time.AfterFunc(emptyAfter, func() { stop(ErrEmpty) })
 	defer timer.Stop()
 	found := false
-	for entry, readErr := range streams.Read(reading, stream, Position{Last: true}) {
+	for entry, readErr := range entries {
 		if err = readErr; err != nil {
 			break
 		}
@@ -82,7 +89,7 @@ var errStalled = errors.New("the broker has stopped sending the stream")
 // Scan yields the entries from a time up to the present end, and at least the last one. It ends after an error.
 func Scan(ctx context.Context, streams Streams, stream string, since time.Time) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		last, err := LastEntry(ctx, streams, stream, emptyAfter)
+		last, err := lastEntry(ctx, streams, stream)
 		if err != nil {
 			yield(Entry{}, err)
 			return
@@ -92,9 +99,14 @@ func Scan(ctx context.Context, streams Streams, stream string, since time.Time) 
 		}
 		reading, stop := context.WithCancelCause(ctx)
 		defer stop(nil)
+		entries, err := streams.Read(reading, stream, Position{Since: since})
+		if err != nil {
+			yield(Entry{}, err)
+			return
+		}
 		timer := time.AfterFunc(stalledAfter, func() { stop(errStalled) })
 		defer timer.Stop()
-		for entry, err := range streams.Read(reading, stream, Position{Since: since}) {
+		for entry, err := range entries {
 			more := yield(entry, err)
 			if !more || err != nil || entry.Offset >= last.Offset {
 				return

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -32,7 +33,7 @@ var (
 	// ErrBroadcast refuses to replay for a broadcast subscription, which has one queue per replica.
 	ErrBroadcast = errors.New("a broadcast subscription's dead letters can be read, but not replayed")
 	// ErrNotOne refuses to give one body to several letters.
-	ErrNotOne = errors.New("a mended body is for the replay of one dead letter; name it by one id or one fingerprint")
+	ErrNotOne = errors.New("a mended body goes only with a replay, of one dead letter that an id or a fingerprint names")
 
 	errUnconfirmed = fmt.Errorf("%w, as happens during a memory or disk alarm; none is lost, but the last copies may still arrive, so some may be repeated", broker.ErrUnconfirmed)
 )
@@ -45,10 +46,12 @@ func (q Queue) Replay(ctx context.Context, change Change) (Progress, error) {
 	switch {
 	case q.Subscription.Topology.Broadcast:
 		return Progress{}, ErrBroadcast
-	case change.Body != nil && (len(change.IDs) > 1 || len(change.Fingerprints) > 1 || len(change.IDs)+len(change.Fingerprints) == 0):
-		return Progress{}, ErrNotOne
 	case change.Body != nil:
-		outcome, change.Limit = event.Mended, 1
+		var err error
+		if change.Selection, err = q.narrowToOne(ctx, change.Selection); err != nil {
+			return Progress{}, err
+		}
+		outcome = event.Mended
 	}
 	progress, err := q.send(ctx, change, walk{}, outcome, func(e entry) (*wire.Message, error) {
 		replay := e.ReplayCopy(q.Subscription.Topology.Queue, time.Now())
@@ -61,6 +64,32 @@ func (q Queue) Replay(ctx context.Context, change Change) (Progress, error) {
 		err = fmt.Errorf("%w; give it the write permission on amq.default", err)
 	}
 	return progress, err
+}
+
+// narrowToOne makes sure that a mended body cannot take the place of another letter with the same id.
+func (q Queue) narrowToOne(ctx context.Context, s Selection) (Selection, error) {
+	if len(s.Fingerprints) == 0 && len(s.IDs) == 1 {
+		s.Limit = 0
+		_, err := q.List(ctx, s, func(l Letter) error {
+			if !slices.Contains(s.Fingerprints, l.Fingerprint) {
+				s.Fingerprints = append(s.Fingerprints, l.Fingerprint)
+			}
+			return nil
+		})
+		switch {
+		case err != nil:
+			return s, err
+		case len(s.Fingerprints) == 0:
+			return s, ErrNotFound
+		case len(s.Fingerprints) > 1:
+			return s, fmt.Errorf("%w; %d have this id, with the fingerprints %.500s", ErrNotOne, len(s.Fingerprints), strings.Join(s.Fingerprints, ", "))
+		}
+	}
+	if len(s.Fingerprints) != 1 {
+		return s, ErrNotOne
+	}
+	s.Limit = 1
+	return s, nil
 }
 
 // send publishes a copy of each selected letter at the change's rate, and removes the letter once that is confirmed.

@@ -59,7 +59,7 @@ func describe(m *wire.Message, queue string) Letter {
 		}
 	}
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %d\n", letter.ID, letter.Code, m.Headers.Get(wire.HeaderFailedAt), letter.FailedAt.UnixMilli())
+	fmt.Fprintf(hash, "%q %d\n", []string{letter.ID, letter.Type, letter.RoutingKey, letter.CorrelationID, letter.Code, m.Headers.Get(wire.HeaderFailedAt)}, letter.FailedAt.UnixMilli())
 	hash.Write(m.Body)
 	letter.Fingerprint = fmt.Sprintf("%.10x", hash.Sum(nil))
 	return letter

@@ -16,7 +16,7 @@ import (
 var ErrNoTiers = errors.New("the subscription has no retry tiers, since its policy retries in process or not at all")
 
 // ListRetries calls each for the selected messages that wait in a retry tier, and leaves them there.
-// It returns [Progress.Undated].
+// It returns [Progress.Undated]. None can come due while its tier is read, so each must be quick.
 func (q Queue) ListRetries(ctx context.Context, selection Selection, each func(Letter) error) (undated int, err error) {
 	progress, err := q.inTiers(selection, func(tier string, selection Selection, _ Progress) (progress Progress, err error) {
 		progress.Undated, err = walk{Queue: q, tier: tier, selection: selection}.list(ctx, func(l Letter) error {
@@ -42,7 +42,7 @@ func (q Queue) RetryNow(ctx context.Context, change Change) (Progress, error) {
 		inTier := change
 		inTier.Selection, inTier.Report = selection, func(p Progress) { change.report(before.plus(p)) }
 		return q.send(ctx, inTier, walk{tier: tier}, event.Hastened, func(e entry) (*wire.Message, error) {
-			return e.MovedCopy(main.Exchange, e.Attempts), nil
+			return e.HastenedCopy(main.Exchange, e.Attempts), nil
 		})
 	})
 	if errors.Is(err, broker.ErrForbidden) {

@@ -60,7 +60,7 @@ const (
 )
 
 // pages yields each page once it has been dealt with, so that a caller who is slow, or is
-// killed, has no letter in hand. It ends after the first page with an error.
+// killed, has no dead letter in hand. It ends after the first page with an error.
 func (w walk) pages(ctx context.Context) iter.Seq2[page, error] {
 	return func(yield func(page, error) bool) {
 		if err := w.open(); err != nil {
@@ -115,8 +115,9 @@ func (w *walk) scan(deliveries []broker.Delivery, p *page) {
 	}
 }
 
+// goesOn reads a tier to its end. Handing back only a part can reorder it, and a retry would then wait behind later ones.
 func (w *walk) goesOn(unread int) bool {
-	return unread > 0 && (w.wanted > 0 || w.renewed && unread <= min(maxRest, maxRestBytes/w.largest))
+	return unread > 0 && (w.wanted > 0 || w.tier != "" || w.renewed && unread <= min(maxRest, maxRestBytes/w.largest))
 }
 
 // open makes sure that letters can be renewed, before the first is touched.

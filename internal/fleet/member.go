@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -36,93 +35,87 @@ type Member struct {
 	roster    roster
 	rates     rates
 	pauses    pauses
+	contact   contact
 	obeyed    chan struct{} // asks for a heartbeat ahead of its time
-	alone     atomic.Pointer[error]
 
-	pausesKnown chan struct{} // closed once they are in force, or cannot be had
+	pausesKnown chan struct{} // closed once they are in force, or are refused
 	knowPauses  func()
 }
 
 // New returns a member that joins once [Member.Run] runs.
 func New(parts Parts) *Member {
 	m := &Member{Parts: parts, startedAt: time.Now(), obeyed: make(chan struct{}, 1), pausesKnown: make(chan struct{})}
-	m.pauses = pauses{stream: topology.PausesStream(parts.Service).Name, apply: m.obey, log: parts.Log, applied: map[string]order{}}
+	m.pauses = pauses{stream: topology.PausesStream(parts.Service), apply: parts.SetPaused, log: parts.Log}
+	m.contact.log = parts.Log
 	m.knowPauses = sync.OnceFunc(func() { close(m.pausesKnown) })
 	return m
 }
 
-// Run takes part until ctx ends, and then says goodbye.
+// Run takes part until ctx ends, and then says goodbye. Pauses have a connection of their
+// own, because an alarm blocks the one that writes heartbeats.
 func (m *Member) Run(ctx context.Context) {
-	m.Dial.Keep(ctx, "fleet", func(streams broker.Streams) error { return m.takePart(ctx, streams) }, m.noteFailure)
-}
-
-// takePart reads the pauses before it writes a heartbeat, because an alarm blocks a connection that has written.
-func (m *Member) takePart(ctx context.Context, streams broker.Streams) error {
-	if err := streams.Ensure(topology.PausesStream(m.Service)); err != nil {
-		return err
-	}
-	group, connected := errgroup.WithContext(ctx)
-	joined := sync.OnceFunc(func() {
-		group.Go(func() error {
-			if err := streams.Ensure(topology.FleetStream(m.Service)); err != nil {
-				return err
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() {
+		follow := func(streams broker.Streams) error { return m.pauses.follow(ctx, streams, m.noteObeyed) }
+		m.Dial.Keep(ctx, "pauses", follow, func(err error) {
+			m.contact.note(&m.contact.pauses, err)
+			if errors.Is(err, broker.ErrRefused) {
+				m.knowPauses()
 			}
-			group.Go(func() error { return m.roster.follow(connected, streams, m.Service, func() {}) })
-			return m.beat(ctx, connected, streams)
 		})
 	})
-	group.Go(func() error {
-		return m.pauses.follow(connected, streams, func() {
-			m.knowPauses()
-			joined()
-		})
-	})
-	return group.Wait()
+	exchange := func(streams broker.Streams) error { return m.exchangeHeartbeats(ctx, streams) }
+	m.Dial.Keep(ctx, "fleet", exchange, func(err error) { m.contact.note(&m.contact.heartbeats, err) })
 }
 
-func (m *Member) obey(queue string, paused bool) {
-	m.SetPaused(queue, paused)
+func (m *Member) noteObeyed() {
+	m.contact.note(&m.contact.pauses, nil)
+	m.knowPauses()
 	select {
 	case m.obeyed <- struct{}{}:
 	default:
 	}
 }
 
-// beat writes heartbeats while it is connected, and a goodbye if that ends with ctx.
-func (m *Member) beat(ctx, connected context.Context, streams broker.Streams) error {
-	stream := topology.FleetStream(m.Service).Name
-	for connected.Err() == nil {
-		if err := streams.Append(connected, stream, beat{Heartbeat: m.heartbeat(m.Report)}.encode()); err != nil && ctx.Err() == nil {
-			return err
-		} else if errors.Is(err, broker.ErrBlocked) {
-			return err // a goodbye would only wait
-		}
-		if wasAlone := m.alone.Swap(nil); wasAlone != nil {
-			m.Log.Info("this replica is in touch with its fleet")
-		}
-		select {
-		case <-time.After(beatInterval):
-		case <-m.obeyed:
-		case <-connected.Done():
-		}
+func (m *Member) exchangeHeartbeats(ctx context.Context, streams broker.Streams) error {
+	stream := topology.FleetStream(m.Service)
+	if err := streams.Ensure(stream); err != nil {
+		return err
 	}
-	if ctx.Err() == nil {
-		return nil
+	group, connected := errgroup.WithContext(ctx)
+	entries, err := streams.Read(connected, stream.Name, recently())
+	if err != nil {
+		return err
 	}
-	goodbye := beat{Heartbeat: status.Heartbeat{Replica: status.Replica{Name: m.Name, SeenAt: time.Now()}}, Goodbye: true}
-	return streams.Append(context.WithoutCancel(ctx), stream, goodbye.encode())
+	group.Go(func() error { return m.roster.follow(entries, func() {}) })
+	group.Go(func() error { return m.sendHeartbeats(connected, streams, stream.Name) })
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	goodbye := m.heartbeat(m.Report)
+	goodbye.Gone, goodbye.Messages, goodbye.Subscriptions = true, nil, nil
+	return streams.Append(context.WithoutCancel(ctx), stream.Name, encodeHeartbeat(goodbye))
 }
 
-// noteFailure logs only a refusal, and that once. The gateway's other connections tell of an outage.
-func (m *Member) noteFailure(err error) {
-	last := m.alone.Swap(&err)
-	if !errors.Is(err, broker.ErrRefused) {
-		return
+var errUnconfirmed = errors.New("the broker does not confirm its heartbeats, as during a memory or disk alarm")
+
+func (m *Member) sendHeartbeats(ctx context.Context, streams broker.Streams, stream string) error {
+	for ctx.Err() == nil {
+		late := time.AfterFunc(heartbeatInterval, func() { m.contact.note(&m.contact.heartbeats, errUnconfirmed) })
+		err := streams.Append(ctx, stream, encodeHeartbeat(m.heartbeat(m.Report)))
+		late.Stop()
+		if err != nil {
+			return err
+		}
+		m.contact.note(&m.contact.heartbeats, nil)
+		select {
+		case <-time.After(heartbeatInterval):
+		case <-m.obeyed:
+		case <-ctx.Done():
+		}
 	}
-	m.knowPauses()
-	if last == nil || !errors.Is(*last, broker.ErrRefused) {
-		m.Log.Warn("this replica works alone: it shows only its own state, and obeys no pause of the fleet", "reason", err)
-	}
+	return nil
 }
 
 // pausesPatience is how long deliveries wait for pauses that cannot be read although the broker is there.
@@ -145,7 +138,7 @@ func (m *Member) AwaitPauses(ctx context.Context, isConnected func() bool, unrea
 		if !isConnected() {
 			waited = 0
 		}
-		if err := m.alone.Load(); err != nil && errors.Is(*err, broker.ErrUnavailable) {
+		if errors.Is(m.contact.failure(), broker.ErrUnavailable) {
 			unreachable()
 		}
 	}
@@ -154,8 +147,8 @@ func (m *Member) AwaitPauses(ctx context.Context, isConnected func() bool, unrea
 
 // Alone says why this replica is out of touch with its fleet, or is "".
 func (m *Member) Alone() string {
-	if err := m.alone.Load(); err != nil {
-		return (*err).Error()
+	if err := m.contact.failure(); err != nil {
+		return err.Error()
 	}
 	return ""
 }
@@ -172,8 +165,12 @@ func (m *Member) heartbeat(reportNow func() status.Report) status.Heartbeat {
 	return h
 }
 
-// Heartbeats returns those of the other replicas, and a fresh one from this replica's report.
+// Others returns the latest heartbeat of each other replica, also of those that have just gone.
+func (m *Member) Others() []status.Heartbeat {
+	return slices.DeleteFunc(m.roster.heartbeats(), func(h status.Heartbeat) bool { return h.Name == m.Name })
+}
+
+// Heartbeats is [Member.Others], with a fresh one from this replica's report.
 func (m *Member) Heartbeats(report status.Report) []status.Heartbeat {
-	others := slices.DeleteFunc(m.roster.heartbeats(), func(h status.Heartbeat) bool { return h.Name == m.Name })
-	return append(others, m.heartbeat(func() status.Report { return report }))
+	return append(m.Others(), m.heartbeat(func() status.Report { return report }))
 }

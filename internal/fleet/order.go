@@ -42,11 +42,13 @@ func decodeOrder(entry []byte) (o order, ok bool) {
 type Outcome struct {
 	Paused   bool              `json:"paused"`
 	PausedBy []status.PausedBy `json:"paused_by,omitempty"`
-	Replicas []Obedience       `json:"replicas,omitzero"` // nil unless it was one of the fleet
+	Replicas []Answer          `json:"replicas,omitzero"` // nil unless it was one of the fleet
+	// Unheard says why the replicas could not be heard, and so may be missing from the list.
+	Unheard string `json:"unheard,omitempty"`
 }
 
-// Obedience is what one running replica has made of an order.
-type Obedience struct {
+// Answer is what one running replica has made of an order.
+type Answer struct {
 	Name     string            `json:"name"`
 	Obeyed   bool              `json:"obeyed"`
 	PausedBy []status.PausedBy `json:"paused_by,omitempty"`
@@ -62,7 +64,11 @@ func SetPaused(ctx context.Context, dial broker.StreamDialer, routes *model.Rout
 		if err := store(ctx, streams, topology.PausesStream(service), o); err != nil {
 			return err
 		}
-		outcome.Replicas = awaitObedience(ctx, streams, service, o)
+		var r roster
+		if err := r.awaitAnswers(ctx, streams, service, o); err != nil {
+			outcome.Unheard = err.Error()
+		}
+		outcome.Replicas = answersOf(r.heartbeats(), o)
 		return nil
 	})
 	if paused {
@@ -99,33 +105,41 @@ func store(ctx context.Context, streams broker.Streams, stream topology.Stream, 
 	}
 }
 
-// awaitObedience lists the running replicas that have the order's queue. If they cannot be heard, it lists none.
-func awaitObedience(ctx context.Context, streams broker.Streams, service string, o order) []Obedience {
-	var r roster
+// awaitAnswers listens until every replica has obeyed, or their time is up.
+func (r *roster) awaitAnswers(ctx context.Context, streams broker.Streams, service string, o order) error {
 	allObey := func() bool {
-		return !slices.ContainsFunc(obedienceOf(r.heartbeats(), o), func(replica Obedience) bool { return !replica.Obeyed })
+		return !slices.ContainsFunc(answersOf(r.heartbeats(), o), func(answer Answer) bool { return !answer.Obeyed })
 	}
-	if err := r.catchUp(ctx, streams, service); err == nil && !allObey() {
-		waiting, stop := context.WithTimeout(ctx, obeyTimeout)
-		defer stop()
-		_ = r.follow(waiting, streams, service, func() { // the list shows who has not been heard
-			if allObey() {
-				stop()
-			}
-		})
+	if err := streams.Ensure(topology.FleetStream(service)); err != nil {
+		return err
 	}
-	return obedienceOf(r.heartbeats(), o)
+	if err := r.catchUp(ctx, streams, service); err != nil || allObey() {
+		return err
+	}
+	waiting, stop := context.WithTimeout(ctx, obeyTimeout)
+	defer stop()
+	entries, err := streams.Read(waiting, topology.FleetStream(service).Name, recently())
+	if err != nil {
+		return err
+	}
+	_ = r.follow(entries, func() { // the answers show who has not been heard
+		if allObey() {
+			stop()
+		}
+	})
+	return nil
 }
 
-func obedienceOf(heartbeats []status.Heartbeat, o order) []Obedience {
-	all := []Obedience{}
+// answersOf lists the replicas that have the order's queue.
+func answersOf(heartbeats []status.Heartbeat, o order) []Answer {
+	all := []Answer{}
 	for _, h := range heartbeats {
 		for _, sub := range h.Subscriptions {
-			if sub.Source() == o.Queue && !h.Silent {
-				all = append(all, Obedience{Name: h.Name, Obeyed: h.Orders[o.Queue] == o.ID, PausedBy: sub.PausedBy})
+			if sub.Source() == o.Queue {
+				all = append(all, Answer{Name: h.Name, Obeyed: h.Orders[o.Queue] == o.ID, PausedBy: sub.PausedBy})
 			}
 		}
 	}
-	slices.SortFunc(all, func(a, b Obedience) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b Answer) int { return cmp.Compare(a.Name, b.Name) })
 	return all
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,8 +19,8 @@ type Gap struct {
 	Reason  string    `json:"reason,omitempty"`
 }
 
-// silentAfter is how long after its last group a writer that has not said goodbye is taken for lost.
-const silentAfter = keepAlive + broker.ClockSlack
+// lostAfter is how long after its last group a writer that has not said goodbye is taken for lost.
+const lostAfter = keepAlive + broker.ClockSlack
 
 // coverage works out, from the groups' headings, which times a search can speak for.
 type coverage struct {
@@ -30,6 +31,7 @@ type coverage struct {
 	runs    map[run]heading // the same group's heading, for replicas
 	open    int             // runs without a last group
 	gaps    []Gap
+	heard   map[run]Gap // of replicas that did not write, by the gap's start
 }
 
 type run struct {
@@ -44,7 +46,7 @@ func (c *coverage) add(h heading, offset int64) (isNew bool) {
 		return false
 	}
 	if c.numbers == nil {
-		c.numbers, c.runs = map[run]int64{}, map[run]heading{}
+		c.numbers, c.runs, c.heard = map[run]int64{}, map[run]heading{}, map[run]Gap{}
 		c.from, c.isWhole = h.Sent, offset == 0 && h.Number == 1 && h.Sent.Sub(h.Began) < broker.ClockSlack
 		if c.isWhole {
 			c.from = h.Began
@@ -54,6 +56,11 @@ func (c *coverage) add(h heading, offset int64) (isNew bool) {
 	if dropped := h.Dropped; dropped.Dropped > 0 {
 		dropped.Replica, dropped.Reason = h.Replica, "it could not write, and had no room for more records"
 		c.gaps = append(c.gaps, dropped)
+	}
+	for _, gap := range h.Others {
+		if key := keyOf(gap); gap.To.After(c.heard[key].To) {
+			c.heard[key] = gap
+		}
 	}
 	if !h.Command { // which says nothing of the messages that flowed meanwhile
 		c.addToRun(key, h)
@@ -87,7 +94,7 @@ func (c *coverage) successorOf(last heading) (began time.Time) {
 // conclude returns the time that was covered since a start, which may be zero, and its gaps.
 // now is when the search has looked for the end of the stream, and zero if it has stopped before that end.
 func (c *coverage) conclude(since, now time.Time, replicas []status.Heartbeat) (from, to time.Time, gaps []Gap) {
-	from, gaps = later(since, c.from), slices.Concat(c.gaps, gapsOf(replicas))
+	from, gaps = later(since, c.from), slices.Concat(c.gaps, c.unwritten(replicas))
 	if since.Before(c.from) && (!since.IsZero() || !c.isWhole) {
 		gaps = append(gaps, Gap{From: since, To: c.from, Reason: "the history does not reach back that far; it is newer, was deleted, or is past its limits"})
 	}
@@ -115,7 +122,7 @@ func (c *coverage) conclude(since, now time.Time, replicas []status.Heartbeat) (
 // endOf judges a run by its last group. If it is still writing, later groups may hold anything since upTo.
 func endOf(last heading, now time.Time, replicas []status.Heartbeat) (upTo time.Time, gap *Gap) {
 	var said status.History
-	isSilent := now.Sub(last.Sent) > silentAfter
+	isSilent := now.Sub(last.Sent) > lostAfter
 	for _, r := range replicas {
 		if r.Name == last.Replica && r.History != nil && r.StartedAt.Sub(last.Began).Abs() < time.Second {
 			said, isSilent = *r.History, isSilent || r.Silent && r.SeenAt.Add(spacing).After(last.Sent)
@@ -133,15 +140,44 @@ func endOf(last heading, now time.Time, replicas []status.Heartbeat) (upTo time.
 	return last.UpTo, nil
 }
 
-// gapsOf lists what the stream cannot tell: the running replicas that do not write to it.
-func gapsOf(replicas []status.Heartbeat) (gaps []Gap) {
+// unwritten lists the times in which replicas did not write, as they say now or have told the others.
+func (c *coverage) unwritten(replicas []status.Heartbeat) []Gap {
+	all := maps.Clone(c.heard)
+	present := gapsOf(replicas, time.Time{})
+	for _, gap := range present {
+		delete(all, keyOf(gap))
+	}
+	return slices.DeleteFunc(slices.AppendSeq(present, maps.Values(all)), c.isFilled)
+}
+
+// isFilled reports whether a replica has since written the records that it held during a gap.
+func (c *coverage) isFilled(gap Gap) bool {
+	for _, last := range c.runs {
+		if last.Replica == gap.Replica && !gap.To.IsZero() && !last.Began.After(gap.From) && (last.Last || last.UpTo.After(gap.To)) && last.Sent.After(gap.From) {
+			return true
+		}
+	}
+	return false
+}
+
+func keyOf(gap Gap) run { return run{gap.Replica, gap.From.UnixNano()} }
+
+// gapsOf lists the replicas that do not write. The gap of one that still runs ends at now, which may be zero.
+func gapsOf(replicas []status.Heartbeat, now time.Time) (gaps []Gap) {
 	for _, r := range replicas {
+		gap := Gap{Replica: r.Name, To: now}
+		if r.Gone {
+			gap.To = r.SeenAt
+		}
 		switch {
 		case r.History == nil:
-			gaps = append(gaps, Gap{From: r.StartedAt, Replica: r.Name, Reason: "its routes have no history"})
+			gap.From, gap.Reason = r.StartedAt, "its routes have no history"
 		case !r.History.BehindSince.IsZero():
-			gaps = append(gaps, Gap{From: r.History.BehindSince, Replica: r.Name, Reason: "it cannot write: " + r.History.Problem})
+			gap.From, gap.Reason = r.History.BehindSince, "it cannot write: "+r.History.Problem
+		default:
+			continue
 		}
+		gaps = append(gaps, gap)
 	}
 	return gaps
 }

@@ -28,6 +28,8 @@ type heading struct {
 	Last bool      `json:"last,omitempty"` // of its run
 	// Dropped are the records that there was no room for since the group before.
 	Dropped Gap `json:"dropped,omitzero"`
+	// Others are the times in which other replicas, by their heartbeats, did not write.
+	Others []Gap `json:"others,omitempty"`
 }
 
 const (

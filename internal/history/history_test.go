@@ -116,7 +116,7 @@ func TestAnEffectIsFoundAlthoughItWasStoredBeforeItsCause(t *testing.T) {
 
 func TestASearchStopsEarlyOnlyAfterAFinishedStory(t *testing.T) {
 	groups := []group{groupOf(1, published("done", ""), settled("done", event.Delivered), published("dead", ""), settled("dead", event.DeadLettered), published("waiting", ""))}
-	for range epilogue/minGroupCost + 2 {
+	for range readAfterFinish/minGroupCost + 2 {
 		groups = append(groups, groupOf(len(groups)+1))
 	}
 	dial := streamOf(t, groups...)
@@ -131,6 +131,10 @@ func TestCoverage(t *testing.T) {
 		return heading{Replica: replica, Began: at(began), Number: number, UpTo: at(sent), Sent: at(sent)}
 	}
 	last := func(h heading) heading { h.Last = true; return h }
+	heard := func(h heading, to int64) heading {
+		h.Others = []Gap{{Replica: "a", From: at(5), To: at(to), Reason: "off"}}
+		return h
+	}
 	running := func(history *status.History) []status.Heartbeat {
 		return []status.Heartbeat{{Replica: status.Replica{Name: "a", StartedAt: at(0), History: history}}}
 	}
@@ -139,17 +143,19 @@ func TestCoverage(t *testing.T) {
 		replicas []status.Heartbeat
 		want     string // from 10 s on, asked at 100 s
 	}{
-		"the slowest writer ends it": {[]heading{wrote("a", 0, 1, 0), wrote("b", 0, 1, 80), wrote("a", 0, 2, 99)}, nil, "10-80"},
-		"an idle one says more":      {[]heading{wrote("a", 0, 1, 0), wrote("a", 0, 2, 80)}, running(&status.History{Groups: 2, WrittenTo: at(99)}), "10-99"},
-		"but not of unread groups":   {[]heading{wrote("a", 0, 1, 0), wrote("a", 0, 2, 80)}, running(&status.History{Groups: 3, WrittenTo: at(99)}), "10-80"},
-		"a deleted stream":           {[]heading{wrote("a", 0, 7, 50), wrote("a", 0, 8, 90)}, nil, "50-90, 10: the history does not"},
-		"a killed replica":           {[]heading{wrote("a", 0, 1, 0), wrote("b", 0, 1, 20), wrote("a", 0, 2, 90)}, nil, "10-90, 20: it wrote no more"},
-		"a time without a replica":   {[]heading{wrote("a", 0, 1, 0), last(wrote("a", 0, 2, 20)), wrote("a", 60, 1, 90)}, nil, "10-90, 20: no replica was"},
-		"only a command has written": {[]heading{{Command: true, Number: 1, Began: at(20), Sent: at(20)}}, nil, "none, 10: the history does not, 20: no replica is"},
-		"a replica that came back":   {[]heading{wrote("a", 0, 1, 0), wrote("a", 5, 1, 90)}, nil, "10-90"},
-		"all have stopped":           {[]heading{wrote("a", 0, 1, 0), last(wrote("a", 0, 2, 20))}, nil, "10-20, 20: no replica is"},
-		"one cannot write":           {[]heading{wrote("a", 0, 1, 0), wrote("b", 0, 1, 90)}, running(&status.History{BehindSince: at(5)}), "10-90, 5: it cannot write"},
-		"one has no history":         {[]heading{wrote("b", 0, 1, 0), wrote("b", 0, 2, 90)}, running(nil), "10-90, 0: its routes have no"},
+		"the slowest writer ends it":     {[]heading{wrote("a", 0, 1, 0), wrote("b", 0, 1, 80), wrote("a", 0, 2, 99)}, nil, "10-80"},
+		"an idle one says more":          {[]heading{wrote("a", 0, 1, 0), wrote("a", 0, 2, 80)}, running(&status.History{Groups: 2, WrittenTo: at(99)}), "10-99"},
+		"but not of unread groups":       {[]heading{wrote("a", 0, 1, 0), wrote("a", 0, 2, 80)}, running(&status.History{Groups: 3, WrittenTo: at(99)}), "10-80"},
+		"a deleted stream":               {[]heading{wrote("a", 0, 7, 50), wrote("a", 0, 8, 90)}, nil, "50-90, 10: the history does not"},
+		"a killed replica":               {[]heading{wrote("a", 0, 1, 0), wrote("b", 0, 1, 20), wrote("a", 0, 2, 90)}, nil, "10-90, 20: it wrote no more"},
+		"a time without a replica":       {[]heading{wrote("a", 0, 1, 0), last(wrote("a", 0, 2, 20)), wrote("a", 60, 1, 90)}, nil, "10-90, 20: no replica was"},
+		"only a command has written":     {[]heading{{Command: true, Number: 1, Began: at(20), Sent: at(20)}}, nil, "none, 10: the history does not, 20: no replica is"},
+		"a replica that came back":       {[]heading{wrote("a", 0, 1, 0), wrote("a", 5, 1, 90)}, nil, "10-90"},
+		"all have stopped":               {[]heading{wrote("a", 0, 1, 0), last(wrote("a", 0, 2, 20))}, nil, "10-20, 20: no replica is"},
+		"one cannot write":               {[]heading{wrote("a", 0, 1, 0), wrote("b", 0, 1, 90)}, running(&status.History{BehindSince: at(5)}), "10-90, 5: it cannot write"},
+		"one that did not write is gone": {[]heading{wrote("b", 0, 1, 0), heard(wrote("b", 0, 2, 30), 20), heard(wrote("b", 0, 3, 90), 40)}, nil, "10-90, 5: off"},
+		"or has caught up":               {[]heading{wrote("b", 0, 1, 0), heard(wrote("b", 0, 2, 90), 40), wrote("a", 0, 1, 95)}, nil, "10-90"},
+		"one has no history":             {[]heading{wrote("b", 0, 1, 0), wrote("b", 0, 2, 90)}, running(nil), "10-90, 0: its routes have no"},
 	} {
 		var seen coverage
 		for offset, h := range c.groups {

@@ -41,6 +41,9 @@ type Milliseconds float64
 
 func millisecondsOf(d time.Duration) Milliseconds { return Milliseconds(d.Microseconds()) / 1000 }
 
+// parked is the event of a message that the outbox has set aside.
+const parked event.Outcome = "parked"
+
 // recordOf reports false for an event that is not recorded.
 func recordOf(e event.Event) (r Record, ok bool) {
 	var subject event.Subject
@@ -53,6 +56,9 @@ func recordOf(e event.Event) (r Record, ok bool) {
 		// An outage postpones each message again and again, which would push all else out of the stream.
 		subject, ok = e.Subject, e.Outcome != event.HandedBack && (e.Outcome != event.Postponed || !e.WasCopied)
 		r = deliveryRecord(&e)
+	case event.Parked:
+		subject, ok = event.Subject{ID: e.ID}, true
+		r = Record{At: time.Now(), Event: parked}
 	case event.Intervention:
 		subject, ok = e.Subject, true
 		r = Record{At: e.At, Event: e.Outcome, Subscription: string(e.Subscription)}

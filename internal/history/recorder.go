@@ -27,6 +27,9 @@ const (
 
 // Recorder writes one replica's records.
 type Recorder struct {
+	// Others, if set before Run, returns the heartbeats of the other replicas.
+	Others func() []status.Heartbeat
+
 	dial    broker.StreamDialer
 	stream  topology.Stream
 	log     *slog.Logger
@@ -105,6 +108,9 @@ func (r *Recorder) next(stopping bool) group {
 	if r.unconfirmed == nil {
 		g, only := r.buffer.take()
 		g.Replica, g.Command, g.Began, g.Number, g.Last = r.replica, r.command, r.began, r.written.Number+1, stopping && only
+		if r.Others != nil {
+			g.Others = gapsOf(r.Others(), g.UpTo)
+		}
 		r.unconfirmed = &g
 	}
 	r.unconfirmed.Sent = time.Now()

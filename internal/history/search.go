@@ -41,9 +41,9 @@ const (
 // ErrOff refuses a search under routes without a history.
 var ErrOff = errors.New(`the routes have no history; add "history: {keep: 7d}" to the routes file, and restart the gateway`)
 
-// epilogue is how many bytes of the stream are still read after a story has finished, for repeats
+// readAfterFinish is how many bytes of the stream are still read after a story has finished, for repeats
 // and late effects. Each group counts as at least minGroupCost, which reflects the time that it takes.
-const epilogue, minGroupCost = 8 << 20, 4 << 10
+const readAfterFinish, minGroupCost = 8 << 20, 4 << 10
 
 // Search reads the history from the query's start. A stream that cannot be read is a gap, not
 // an error. replicas returns the running ones, once the reading is over.
@@ -97,7 +97,7 @@ type search struct {
 func (s *search) read(ctx context.Context, streams broker.Streams) error {
 	finished, sinceFound := false, 0
 	// Starting early shows each writer that was running at the time, even an idle one.
-	for entry, err := range broker.Scan(ctx, streams, s.routes.HistoryStream().Name, s.since.Add(-silentAfter)) {
+	for entry, err := range broker.Scan(ctx, streams, s.routes.HistoryStream().Name, s.since.Add(-lostAfter)) {
 		if err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func (s *search) read(ctx context.Context, streams broker.Streams) error {
 		case s.story.isFull():
 			s.stopped = Limit
 			return nil
-		case finished && sinceFound > epilogue:
+		case finished && sinceFound > readAfterFinish:
 			s.stopped = Finished
 			return nil
 		}

@@ -31,6 +31,8 @@ func Version() string {
 // Heartbeat is what a replica tells the others.
 type Heartbeat struct {
 	Replica
+	// Gone marks the last one of a replica that has stopped.
+	Gone bool `json:"goodbye,omitempty"`
 	// Orders holds, for each queue, the id of the last pause or resume of the fleet that it has obeyed.
 	Orders        map[string]string `json:"orders,omitempty"`
 	Messages      []Message         `json:"messages"`
@@ -52,6 +54,9 @@ func (r *Report) Merge(heartbeats []Heartbeat) {
 		s.Counts, s.Held, s.HeldBytes, s.InFlight = zeroed(s.Counts), 0, 0, 0
 	}
 	for _, heartbeat := range heartbeats {
+		if heartbeat.Gone {
+			continue
+		}
 		r.Replicas = append(r.Replicas, heartbeat.Replica)
 		if heartbeat.Silent {
 			continue

@@ -97,8 +97,8 @@ type Response struct {
 	Header http.Header
 	// Body is cut off one byte past Request.MaxResponse, so that a body over the limit can be detected.
 	Body []byte
-	// Complaint is the body of a response that the policy takes for a failure, cut off one byte past keep_response.
-	Complaint []byte
+	// FailureBody is the body of a response that the policy takes for a failure, cut off one byte past keep_response.
+	FailureBody []byte
 }
 
 // Call makes one attempt, within the policy's timeout.
@@ -156,11 +156,11 @@ func (c *Client) send(ctx context.Context, request Request) Response {
 	response := Response{Header: httpResponse.Header}
 	response.Status, response.RetryAfter = httpResponse.StatusCode, retryAfter(httpResponse.Header.Get("Retry-After"), time.Now())
 	if c.sub.KeepResponse > 0 && c.sub.Policy.Decide(response.Outcome, 1, 0).Action != policies.Ack {
-		response.Complaint, _ = io.ReadAll(io.LimitReader(httpResponse.Body, int64(c.sub.KeepResponse)+1)) // what has come is worth keeping
+		response.FailureBody, _ = io.ReadAll(io.LimitReader(httpResponse.Body, int64(c.sub.KeepResponse)+1)) // what has come is worth keeping
 	}
 	if request.MaxResponse == 0 || httpResponse.StatusCode/100 != 2 {
 		_, _ = io.CopyN(io.Discard, httpResponse.Body, maxDrained) // the status counts even if the body cannot be read
-	} else if response.Body, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(response.Complaint), httpResponse.Body), int64(request.MaxResponse)+1)); err != nil {
+	} else if response.Body, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(response.FailureBody), httpResponse.Body), int64(request.MaxResponse)+1)); err != nil {
 		return failed(err)
 	}
 	return response

@@ -59,11 +59,18 @@ func (m *Message) waiting(wait time.Duration) *Message {
 	return m
 }
 
-// MovedCopy returns a message of an external queue, or of a retry tier, as it goes to the subscription's own.
+// MovedCopy returns a message of an external queue as it goes to the subscription's own.
 func (m *Message) MovedCopy(exchange string, attempts int) *Message {
 	moved := m.addressedCopy(exchange, m.Headers.without(isBrokerHistory))
 	moved.Headers[HeaderAttempts] = int64(attempts)
 	return moved
+}
+
+// HastenedCopy returns a message of a retry tier as it goes to the subscription's queue, ahead of its time.
+func (m *Message) HastenedCopy(exchange string, attempts int) *Message {
+	hastened := m.MovedCopy(exchange, attempts)
+	hastened.Headers.Set(HeaderRetryAt, time.Now().UTC().Format(timeFormat))
+	return hastened
 }
 
 // RenewedCopy returns a dead letter as it is, but without the broker's count of its deliveries.

@@ -185,8 +185,57 @@ func TestTheFleetAndTheHistoryFollowAReloadToAnotherBroker(t *testing.T) {
 	on := func(w *world) string { return orders + withHistory + "broker: {url: '" + node.URL() + w.vhost + "'}" }
 	g := w.start(on(w))
 	g.apply(on(other))
+	g.trace("id=any") // the first new connection takes the others along
 	assert.Eventually(t, "it has left the first broker", func() bool { return w.inspect("billing").Consumers == 0 })
 	g.ready().traces("id="+g.publish("order.created", "{}"), "routed delivered")
 	w.run(0, g.routes, "pause", "billing")
 	assert.Eventually(t, "it obeys", func() bool { return g.subscription("billing").State == status.Paused })
+}
+
+func TestPausesAreObeyedWithoutTheStreamOfHeartbeats(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.run(0, w.writeRoutes(orders), "topology", "apply")
+	w.deleteQueue("hopgate.gateway.fleet")
+	g := w.start(orders + "broker: {topology: verify}")
+	_, errs := w.run(1, g.routes, "pause", "billing")
+	contains(t, errs, "is stored, but the replicas cannot be heard")
+	g.log.await("paused; its queue")
+}
+
+func TestAPauseFailsIfAReplicaDoesNotAnswer(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.serve(orders).ready()
+	assert.Eventually(t, "it has been heard", func() bool {
+		out, _ := w.run(0, g.routes, "status")
+		return strings.Contains(out, "REPLICA")
+	})
+	g.signal(syscall.SIGSTOP)
+	out, _ := w.run(1, g.routes, "pause", "billing")
+	contains(t, out, "has not answered")
+	g.signal(syscall.SIGCONT)
+	g.log.await("paused; its queue")
+}
+
+func TestAnOldResumeDoesNotEndANewerPauseOfOneReplica(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.run(0, w.writeRoutes(orders), "resume", "billing")
+	const released = `^(order\.created|Fault\.Exchange|billing.*)$`
+	w.asUser("test", released, released, released)
+	g := w.start(orders)
+	g.operate("pause", "")
+	w.asUser("test", ".*", ".*", ".*")
+	g.log.await("in touch with its fleet")
+	assert.Equal(t, "the state", g.subscription("billing").State, status.Paused)
+}
+
+func TestMessagesGetTheirConnectionsBeforeTheFleet(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.ctl("set_vhost_limits", "-p", w.vhost, `{"max-connections": 3}`)
+	g := w.start(orders + withHistory)
+	w.hook.awaitAll(g.fill(1, numbered))
+	g.log.await("works alone.*allows no more connections")
 }

@@ -270,6 +270,21 @@ func TestABlockedHistoryHoldsUpNoDelivery(t *testing.T) {
 	first.traces("id="+ids[0], "routed delivered")
 }
 
+func TestAReplicaThatWroteNoHistoryLeavesAGapWhenItHasGone(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	writing, other := w.start(with("paused: true")+withHistory), w.start(orders)
+	id := other.publish("order.created", "{}")
+	writing.hearsFrom(2)
+	other.stop()
+	writing.hearsFrom(1)
+	writing.tracesGap("id="+id, "its routes have no history")
+	writing.stop()
+	w.deleteQueue("hopgate.gateway.fleet")
+	out, _ := w.run(1, writing.routes, "trace", id)
+	contains(t, out, "its routes have no history")
+}
+
 func TestChangingKeepNamesARemedyThatWorks(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)

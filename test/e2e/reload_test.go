@@ -102,7 +102,7 @@ policies: {default: {tiers: [%dms]}}
 
 	g.signal(syscall.SIGQUIT) // which prints every goroutine
 	_ = g.wait()
-	for function, want := range map[string]int{"outbound.(*subscription).run(": 1, "outbound.(*queueReader).consume(": 1, "amqp.(*socket).sendLoop(": 4} {
+	for function, want := range map[string]int{"outbound.(*subscription).run(": 1, "outbound.(*queueReader).consume(": 1, "amqp.(*socket).sendLoop(": 5} {
 		assert.Equal(t, "goroutines in "+function, strings.Count(g.log.String(), function), want)
 	}
 	assert.Equal(t, "webhook connections stay within one concurrency", strings.Count(g.log.String(), "(*persistConn).readLoop(") <= 33, true)

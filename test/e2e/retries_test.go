@@ -152,6 +152,7 @@ func TestDeadLettersAreSearchedPagedAndToldApart(t *testing.T) {
 			bodies += string(g.onAdmin().get("/api/subscriptions/billing/dead-letters/show?decrypt=true&fingerprint=" + twin.Fingerprint).body)
 		}
 		contains(t, bodies, "first", "second")
+		g.operate("dead-letters/replay", `{"ids": ["`+ids[25]+`"], "body": "{}"}`).refused(http.StatusUnprocessableEntity, "invalid_field", twins.Letters[1].Fingerprint)
 		contains(t, string(g.operate("dead-letters/purge", `{"fingerprints": ["`+twins.Letters[0].Fingerprint+`"]}`).body), `"done":1`)
 
 		g.publish("order.created", `"later"`)
@@ -159,4 +160,23 @@ func TestDeadLettersAreSearchedPagedAndToldApart(t *testing.T) {
 		contains(t, string(g.operate("dead-letters/purge", `{"all": true, "until": "`+twins.AsOf.Format(time.RFC3339Nano)+`"}`).body), `"done":26`)
 		g.lists("dead-letters", 1)
 	})
+}
+
+func TestMendingKeepsAnEnvelope(t *testing.T) {
+	t.Parallel()
+	w := inMemory(t)
+	w.hook.answer(http.StatusUnprocessableEntity)
+	g := w.start(strings.Replace(orders, "{encryption: orders}", "{encryption: orders, format: envelope}", 1))
+	id := g.publish("order.created", `{"total":-1}`)
+	w.hook.next()
+	g.awaitDead("billing", 1)
+	mend := func(body string) answer {
+		change, _ := json.Marshal(map[string]any{"ids": []string{id}, "body": body})
+		return g.operate("dead-letters/replay", string(change))
+	}
+	mend(`{"total":1}`).refused(http.StatusUnprocessableEntity, "invalid_field", "start from the decrypted body")
+	var shown deadletter.Detail
+	assert.NoError(t, json.Unmarshal(g.onAdmin().get("/api/subscriptions/billing/dead-letters/show?decrypt=true").body, &shown))
+	mend(strings.Replace(shown.Body, `"total":-1`, `"total":1`, 1))
+	assert.Equal(t, "the body", w.hook.next().body, `{"total":1}`)
 }

@@ -151,7 +151,7 @@ func (e *endpoint) send(ctx context.Context, g group, request webhook.Request) w
 	defer e.calls.Add(-1)
 	began := time.Now()
 	response := e.client.Call(ctx, request)
-	answer := event.Answer{Status: response.Status, Took: time.Since(began), Kept: g.keep(response.Complaint)}
+	answer := event.Answer{Status: response.Status, Took: time.Since(began), Kept: g.keep(response.FailureBody)}
 	for _, d := range g {
 		d.answer = answer
 	}

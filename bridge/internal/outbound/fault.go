@@ -45,7 +45,9 @@ func faultOf(service model.Name, d *delivery, res result) *wire.Message {
 	kind := in.message.Fault
 	out := wire.NewMessage(string(service), string(kind.Type), fault.Encode())
 	out.ID, out.ContentType = wire.NewID(), wire.JSON
-	out.Headers.Set(wire.HeaderCausationID, in.webhookID())
+	if wire.CheckShort(d.ID) == nil { // and not an envelope's own id, which may have been encrypted
+		out.Headers.Set(wire.HeaderCausationID, d.ID)
+	}
 	out.Exchange, out.RoutingKey = string(kind.Exchange), kind.RoutingKey.Binding()
 	if queue := in.envelope.FaultQueue(); queue != "" {
 		out.Exchange, out.RoutingKey = "", queue

@@ -2,7 +2,6 @@ package memory
 
 import (
 	"context"
-	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -70,9 +69,10 @@ func (st *stream) isOverLimits() bool {
 		st.limits.MaxAge > 0 && time.Since(st.entries[0].At) > st.limits.MaxAge
 }
 
-func (s *streams) Read(ctx context.Context, name string, from broker.Position) iter.Seq2[broker.Entry, error] {
+func (s *streams) Read(ctx context.Context, name string, from broker.Position) (broker.Entries, error) {
+	offset := s.offsetOf(name, from)
 	return func(yield func(broker.Entry, error) bool) {
-		for offset := s.offsetOf(name, from); ctx.Err() == nil; {
+		for ctx.Err() == nil {
 			entry, grown := s.entryFrom(name, offset)
 			if grown != nil {
 				select {
@@ -88,7 +88,7 @@ func (s *streams) Read(ctx context.Context, name string, from broker.Position) i
 			offset = entry.Offset + 1
 		}
 		yield(broker.Entry{}, context.Cause(ctx))
-	}
+	}, nil
 }
 
 func (s *streams) offsetOf(name string, from broker.Position) int64 {
