@@ -64,6 +64,19 @@ func (s *slot[T]) get() (*T, error) {
 	return nil, broker.ErrStarting
 }
 
+// await is get, but waits out the first attempt to connect, and a later outage for up to patience.
+func (s *slot[T]) await(ctx context.Context, patience time.Duration) (*T, error) {
+	for deadline := time.Now().Add(patience); ; {
+		current, err := s.get()
+		if err == nil || !errors.Is(err, broker.ErrStarting) && time.Now().After(deadline) {
+			return current, err
+		}
+		if err := backoff.Sleep(ctx, 10*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
 func (s *slot[T]) lose(err error) {
 	s.lost.Store(&err)
 	s.current.Store(nil)

@@ -1,23 +1,20 @@
 package amqp
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
 )
 
 // DialStreams is a [broker.StreamDialer]. It connects to the first node that answers.
 func (b *Broker) DialStreams(ctx context.Context, role string) (_ broker.Streams, err error) {
 	if err := b.awaitOwnConnections(ctx); err != nil {
-		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
+		return nil, err
 	}
 	first := b.nodes.current().index + int(b.streamDetours.Load())
 	for i := range b.nodes.count() {
@@ -25,8 +22,8 @@ func (b *Broker) DialStreams(ctx context.Context, role string) (_ broker.Streams
 		conn, dialErr := b.dial(ctx, node, role)
 		if dialErr != nil {
 			err = fmt.Errorf("%w: no connection to %s: %w", broker.ErrUnavailable, node, dialErr)
-			if strings.Contains(dialErr.Error(), "connection limit") { // its code is also that of a missing permission
-				err = &broker.Problem{Reason: "the broker allows no more connections", Remedy: "raise its limit to " + connectionsNeeded + " for each replica", Err: broker.ErrRefused}
+			if isConnectionLimit(dialErr) {
+				err = errNoMoreConnections
 			}
 			continue
 		}
@@ -43,22 +40,27 @@ func (b *Broker) DialStreams(ctx context.Context, role string) (_ broker.Streams
 	return nil, err
 }
 
-// awaitOwnConnections lets the connections that messages need go first, in case the broker has a
-// limit. It waits out the first attempts at them, and a moment of any later outage.
+// awaitOwnConnections lets the connections that messages need go first, in case the broker has a limit.
 func (b *Broker) awaitOwnConnections(ctx context.Context) error {
-	for deadline := time.Now().Add(500 * time.Millisecond); ; {
-		_, poolErr := b.pool.get()
-		s, sessionErr := b.session.get()
-		err := cmp.Or(poolErr, sessionErr)
-		if err == nil && s.consuming != nil {
-			_, err = s.checkingConnection()
-			return err
-		}
-		if err == nil || !errors.Is(err, broker.ErrStarting) && time.Now().After(deadline) {
-			return err
-		}
-		if err := backoff.Sleep(ctx, 10*time.Millisecond); err != nil {
-			return err
-		}
+	s, err := b.session.await(ctx, 500*time.Millisecond)
+	if err == nil && s.consuming != nil {
+		_, err = s.checkingConnection()
 	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", broker.ErrUnavailable, err)
+	}
+	// Deliveries go on without the pool, and must still learn of pauses. So it gets only one more try.
+	if _, err := b.pool.await(ctx, reconnectBackoff.Max+time.Second); isConnectionLimit(err) {
+		return errNoMoreConnections
+	}
+	return nil
+}
+
+var errNoMoreConnections = &broker.Problem{
+	Reason: "the broker allows no more connections", Remedy: "raise its limit to " + connectionsNeeded + " for each replica", Err: broker.ErrRefused,
+}
+
+// isConnectionLimit goes by the text, since the code is also that of a missing permission.
+func isConnectionLimit(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "connection limit")
 }

@@ -231,6 +231,22 @@ func TestAnOldResumeDoesNotEndANewerPauseOfOneReplica(t *testing.T) {
 	assert.Equal(t, "the state", g.subscription("billing").State, status.Paused)
 }
 
+func TestReplicaWithoutAPublishingConnectionStillFollowsPauses(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	const routes = orders + "\nservice: late"
+	first := w.start(routes)
+	first.operate("pause?scope=fleet", "")
+	id := first.publish("order.created", "{}")
+	first.stop()
+
+	w.viaProxy().Ban("late publish")
+	g := w.begin(routes)
+	assert.Eventually(t, "billing is paused", func() bool { return g.subscription("billing").State == status.Paused })
+	g.operate("resume?scope=fleet", "")
+	w.hook.awaitAll([]string{id})
+}
+
 func TestMessagesGetTheirConnectionsBeforeTheFleet(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
