@@ -254,4 +254,7 @@ func TestMessagesGetTheirConnectionsBeforeTheFleet(t *testing.T) {
 	g := w.start(orders + withHistory)
 	w.hook.awaitAll(g.fill(1, numbered))
 	g.log.await("works alone.*allows no more connections")
+
+	w.ctl("set_vhost_limits", "-p", w.vhost, `{"max-connections": 16}`)
+	g.log.await("in touch with its fleet")
 }
