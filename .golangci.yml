@@ -74,7 +74,7 @@ linters:
             - pkg: github.com/hopgate/hopgate/internal/telemetry
         # Of the packages that bridge is built from, none imports it.
         bridge:
-          files: ["**/internal/**", "!**/internal/app/**", "!**/internal/deadletter/**", "!**/bridge/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/app/**", "!**/internal/deadletter/**", "!**/internal/retained/**", "!**/bridge/**", "!$test"]
           deny:
             - pkg: github.com/hopgate/hopgate/bridge
         # Only the commands and package app read routes files and put a gateway together.

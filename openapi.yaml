@@ -27,6 +27,8 @@ paths:
         - $ref: "#/components/parameters/requestId"
         - $ref: "#/components/parameters/context"
         - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/delay"
+        - $ref: "#/components/parameters/deliverAt"
         - $ref: "#/components/parameters/contentEncoding"
       requestBody:
         description: |
@@ -97,6 +99,8 @@ paths:
         - $ref: "#/components/parameters/requestId"
         - $ref: "#/components/parameters/context"
         - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/delay"
+        - $ref: "#/components/parameters/deliverAt"
         - $ref: "#/components/parameters/contentEncoding"
       requestBody:
         description: A JSON array or JSON Lines, of at most 16 MiB.
@@ -302,6 +306,8 @@ paths:
         - $ref: "#/components/parameters/requestId"
         - $ref: "#/components/parameters/context"
         - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/delay"
+        - $ref: "#/components/parameters/deliverAt"
         - $ref: "#/components/parameters/contentEncoding"
       requestBody:
         description: The event.
@@ -346,6 +352,29 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Pause"}
+        default: {$ref: "#/components/responses/AdminProblem"}
+  /api/subscriptions/{subscription}/replay:
+    post:
+      operationId: replayRetained
+      tags: [admin]
+      summary: Send retained messages to this subscription alone
+      description: |
+        They go by its bindings and filter, in order and with their ids, and pass its dedup.
+        Hanging up stops it. A replica runs two at a time, and answers `overloaded` to a third.
+      security: [{adminToken: []}, {}]
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Replay"}
+      responses:
+        "200":
+          description: It has begun. Each line is a `ReplayProgress`, and the last has `finished` or `error`.
+          content:
+            application/x-ndjson:
+              schema: {type: array, items: {$ref: "#/components/schemas/ReplayProgress"}}
         default: {$ref: "#/components/responses/AdminProblem"}
   /api/subscriptions/{subscription}/dead-letters:
     get:
@@ -557,6 +586,10 @@ components:
       {name: x-d2-context, in: header, description: D2's request context. Ignored if it breaks a rule., schema: {type: string}}
     idempotencyKey:
       {name: Idempotency-Key, in: header, description: "Bare or quoted. Gives a repeat the same id, and with a dedup store the first answer.", schema: {type: string, minLength: 1}}
+    delay:
+      {name: Hopgate-Delay, in: header, description: "Deliver after this long, such as `90s`, `72h` or `3d`. It needs the message's `max_delay`, and cannot be longer.", schema: {type: string}}
+    deliverAt:
+      {name: Hopgate-Deliver-At, in: header, description: "In place of `Hopgate-Delay`, a time in RFC 3339. One in the past means now.", schema: {type: string}}
     contentEncoding:
       {name: Content-Encoding, in: header, description: Limits count the unpacked bytes., schema: {type: string, enum: [identity, gzip]}}
   schemas:
@@ -570,8 +603,9 @@ components:
       additionalProperties: false
       properties:
         id: {type: string, format: uuid, description: "The message's id, which webhooks get as `webhook-id`."}
-        routed: {type: boolean, description: "False if no queue took the message. Absent with `confirm: false`."}
+        routed: {type: boolean, description: "False if no queue took the message. The stream of `retain` counts as one. Absent with `confirm: false`."}
         spooled: {type: boolean, enum: [true], description: "In place of `routed`: the message is in the outbox."}
+        deliver_at: {type: string, format: date-time, description: "In place of `routed`: the message is delayed, and is not delivered before this time."}
     Results:
       type: object
       required: [results]
@@ -671,8 +705,8 @@ components:
         at: {type: string, format: date-time}
         event:
           type: string
-          description: "`excused` is a failed call during an outage, which costs no attempt. The last four are an operator's."
-          enum: [routed, unrouted, fired, spooled, parked, repeated, unknown, delivered, retried, dead_lettered, filtered, duplicate, expired, refused, postponed, moved, excused, replayed, mended, purged, hastened]
+          description: "`excused` is a failed call during an outage, which costs no attempt. The last five are an operator's."
+          enum: [routed, unrouted, fired, spooled, parked, delayed, released, released_unrouted, overdue, repeated, unknown, delivered, retried, dead_lettered, filtered, duplicate, expired, refused, postponed, moved, excused, replayed, mended, purged, hastened, resent]
         id: {type: string}
         replica: {type: string}
         type: {type: string}
@@ -687,7 +721,7 @@ components:
         cause: {type: string}
         detail: {type: string}
         took_ms: {type: number, description: "Of the publish, or of the webhook's call."}
-        next_at: {type: string, format: date-time, description: When a retry is due.}
+        next_at: {type: string, format: date-time, description: When a retry or a delayed message is due.}
         response: {$ref: "#/components/schemas/KeptResponse"}
     KeptResponse:
       type: object
@@ -722,6 +756,33 @@ components:
             bytes: {type: integer}
             max_bytes: {type: integer}
             oldest: {type: string, format: date-time}
+        delayed:
+          type: object
+          description: Present if any message has `max_delay`.
+          properties:
+            depth:
+              type: object
+              description: The delayed messages on the broker. Absent if it did not say.
+              required: [waiting, due, overdue]
+              properties:
+                waiting: {type: integer, description: Their time has not come.}
+                due: {type: integer, description: They wait for a replica to publish them.}
+                overdue: {type: integer, description: "They could not be published, and are tried again."}
+            broken: {$ref: "#/components/schemas/Broken"}
+            last_failure: {$ref: "#/components/schemas/Failure"}
+        retained:
+          type: array
+          description: One for each exchange whose messages have `retain`.
+          items:
+            type: object
+            required: [exchange, stream, messages, retain]
+            properties:
+              exchange: {type: string}
+              stream: {type: string}
+              messages: {type: array, items: {type: string}}
+              retain: {type: string, example: 7d}
+              count: {type: integer, description: It lags by some seconds. Absent if the broker did not say.}
+              note: {type: string, description: Why the stream may keep more or less than `retain`.}
         routes:
           type: object
           required: [loaded_at, reloads, refusals]
@@ -760,22 +821,11 @@ components:
             since: {type: string, format: date-time, description: When a replica first saw it. It may be older.}
         backlog_since: {type: string, format: date-time, description: An estimate of when the oldest message in the backlog came.}
         rates: {$ref: "#/components/schemas/Rates"}
-        broken:
-          type: object
-          description: What keeps it from working. It is present for a paused subscription too.
-          required: [reason, remedy]
-          properties: {reason: {type: string}, remedy: {type: string}}
+        broken: {$ref: "#/components/schemas/Broken"}
         held: {type: integer, description: Deliveries that this replica has not settled.}
         held_bytes: {type: integer, description: What those count towards server.memory.}
         in_flight: {type: integer, description: Webhook calls under way.}
-        last_failure:
-          type: object
-          required: [code, at]
-          properties:
-            code: {type: string}
-            detail: {type: string, description: "What the code leaves unsaid, in words. It holds no payload, path or secret."}
-            at: {type: string, format: date-time}
-            since: {type: string, format: date-time, description: When the failures began. Absent once a call has succeeded.}
+        last_failure: {$ref: "#/components/schemas/Failure"}
         counts: {$ref: "#/components/schemas/Counts"}
         depth:
           type: object
@@ -787,6 +837,19 @@ components:
             dead: {type: integer}
             consumers: {type: integer}
             being_read: {type: boolean, description: "Someone is reading the dead letters, so `dead` is the count from before."}
+    Broken:
+      type: object
+      description: What keeps it from working. It is present for a paused subscription too.
+      required: [reason, remedy]
+      properties: {reason: {type: string}, remedy: {type: string}}
+    Failure:
+      type: object
+      required: [code, at]
+      properties:
+        code: {type: string}
+        detail: {type: string, description: "What the code leaves unsaid, in words. It holds no payload, path or secret."}
+        at: {type: string, format: date-time}
+        since: {type: string, format: date-time, description: When the failures began. Absent once a call has succeeded.}
     State: {type: string, enum: [running, failing, endpoint_down, paused, no_consumer, broken, standby]}
     Definitions:
       type: object
@@ -826,7 +889,7 @@ components:
               vhost: {type: string}
               source: {type: string}
               destination: {type: string}
-              destination_type: {type: string, enum: [queue]}
+              destination_type: {type: string, enum: [queue, exchange]}
               routing_key: {type: string}
               arguments: {$ref: "#/components/schemas/Arguments"}
         policies:
@@ -867,6 +930,10 @@ components:
             headers: {type: object, additionalProperties: {type: string}}
         routing_key: {type: string}
         mandatory: {type: boolean}
+        max_delay: {type: string}
+        deliver_at: {type: string, format: date-time, description: For an event that a header delays.}
+        retain: {type: string}
+        stream: {type: string, description: The one that retains it.}
         subscriptions:
           type: array
           items:
@@ -957,6 +1024,30 @@ components:
         scanned: {type: integer}
         done: {type: integer, description: Those that were selected and dealt with.}
         undated: {type: integer, description: Those that `since` has passed over because they have no time.}
+    Replay:
+      type: object
+      description: Give `since`, `ids` or `resume`. Every condition that is given must hold.
+      additionalProperties: false
+      properties:
+        since: {type: string, description: "A duration before now, such as `24h`, or an RFC 3339 time."}
+        until: {type: string, description: The same. Without it the replay ends where the streams end now.}
+        resume: {type: string, description: "In place of both, the `resume` of a dry run or of an interrupted replay."}
+        ids: {type: array, items: {type: string}, description: Each is sent once.}
+        dry_run: {type: boolean}
+        rate: {type: number, minimum: 0, description: The most to send in a second.}
+    ReplayProgress:
+      type: object
+      required: [total, scanned, done]
+      additionalProperties: false
+      properties:
+        total: {type: integer, description: Retained messages in the time that was asked for.}
+        scanned: {type: integer}
+        done: {type: integer, description: Those that were selected and sent.}
+        resume: {type: string, description: "Where to go on. Absent if nothing is left. In a dry run, it is all that the run counts."}
+        missing: {type: array, items: {type: string}, description: The `ids` that were not found.}
+        notes: {type: array, items: {type: string}, description: "What the streams do not cover, in sentences."}
+        finished: {type: boolean, enum: [true]}
+        error: {$ref: "#/components/schemas/Problem"}
     Status:
       type: object
       required: [status]

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"reflect"
@@ -26,15 +27,21 @@ func (s *session) applyPlan(plan topology.Plan, adjust func(*declarer)) (finding
 	if err != nil {
 		return found, err
 	}
-	for _, sub := range plan.Subscriptions {
+	check := func(queue string, apply func(*declarer) condition) {
 		now := condition{checked: true}
 		err := s.check(func(d *declarer) error {
 			adjust(d)
-			now = s.apply(d, sub, condition{})
+			now = apply(d)
 			return now.err
 		})
 		now.err = err
-		found.queues[sub.Queue] = now
+		found.queues[queue] = now
+	}
+	for _, sub := range plan.Subscriptions {
+		check(sub.Queue, func(d *declarer) condition { return s.apply(d, sub, condition{}) })
+	}
+	for _, ladder := range plan.Ladders {
+		check(ladder.End().Name, func(d *declarer) condition { return d.applyLadder(ladder, condition{}) })
 	}
 	return found, nil
 }
@@ -52,7 +59,7 @@ func (b *Broker) Extend(routes *model.Routes) error {
 	defer func() { b.nodes.set(&b.upkeep.routesInForce().Broker) }()
 	added := routes.Plan().Since(old.Plan())
 	s := b.session.current.Load()
-	if s == nil || s.stalled.Load() || len(added.Exchanges)+len(added.Subscriptions) == 0 {
+	if s == nil || s.stalled.Load() || added.IsEmpty() {
 		b.upkeep.install(routes, findings{})
 		return nil
 	}
@@ -147,6 +154,10 @@ func (u *upkeep) install(routes *model.Routes, found findings) {
 			}
 			keepers[queue] = k
 		}
+		for _, ladder := range plan.Ladders {
+			queue := ladder.End().Name
+			keepers[queue] = cmp.Or(u.keepers[queue], newLadderKeeper(ladder, found.queues[queue]))
+		}
 		u.routes, u.plan, u.keepers = routes, plan, keepers
 	})
 	tell(u.wake)
@@ -172,7 +183,7 @@ func successor(old *keeper, sub *model.Subscription, found findings) *keeper {
 	return k
 }
 
-// Trim removes the bindings that subscriptions have dropped since an older plan, now or once
+// Trim removes the bindings that subscriptions and streams have dropped since an older plan, now or once
 // there is a connection. A subscription that was removed altogether keeps its bindings, so
 // that it loses no messages.
 func (b *Broker) Trim(old topology.Plan) {
@@ -222,6 +233,11 @@ func (s *session) trimPlan(old topology.Plan) (err error) {
 			err = errors.Join(err, s.check(remove))
 		case !found.checked || isInconclusive(found.err):
 			err = errors.Join(err, errBeingChecked)
+		}
+	}
+	for _, dropped := range plan.DroppedRetentions(old) {
+		if s.broker.config.Topology == model.Declare {
+			err = errors.Join(err, s.check(func(d *declarer) error { return d.unbind(dropped.Stream, dropped.Bindings()) }))
 		}
 	}
 	if err != nil && !errors.Is(err, errBeingChecked) {

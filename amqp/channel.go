@@ -28,8 +28,8 @@ type channelKey struct {
 }
 
 func keyFor(exchange string, batch []*wire.Message) channelKey {
-	if batch[0].IsCopy() { // of any kind, but all for one queue
-		return channelKey{exchange: exchange, kind: batch[0].RoutingKey}
+	if m := batch[0]; m.IsCopy() && (exchange == "" || m.RoutingKey == "") { // of any kind, but all for one queue
+		return channelKey{exchange: exchange, kind: m.RoutingKey}
 	}
 	return channelKey{exchange: exchange, kind: batch[0].Type}
 }

@@ -68,7 +68,7 @@ func (v *Visit) Foresee(old *model.Routes) error {
 	added := plan.Since(old.Plan())
 	added.Exchanges = slices.DeleteFunc(slices.Clone(plan.Exchanges), func(e topology.Exchange) bool {
 		binds := func(sub topology.Subscription) bool { return slices.Contains(sub.Sources(), e.Name) }
-		return !slices.Contains(added.Exchanges, e) && !slices.ContainsFunc(added.Subscriptions, binds)
+		return !slices.ContainsFunc(added.Exchanges, e.Equal) && !slices.ContainsFunc(added.Subscriptions, binds)
 	})
 	return v.apply(added, func(d *declarer) {
 		d.passive, d.compare, d.mayBeMissing = true, true, v.config.Topology == model.Declare
@@ -85,6 +85,9 @@ func (v *Visit) apply(plan topology.Plan, adjust func(*declarer)) error {
 		if sub.External != nil {
 			err = errors.Join(err, v.checks.checkReadable(sub.External.Queue))
 		}
+	}
+	for _, ladder := range plan.Ladders {
+		err = errors.Join(err, found.queues[ladder.End().Name].err)
 	}
 	return err
 }

@@ -21,7 +21,9 @@ type declarer struct {
 	// onMissing, if set, is told of each exchange or queue that is missing, before it is declared.
 	onMissing func(object)
 	onSlow    func() // if set, is told when a call has taken a second
-	channel   *amqp091.Channel
+	// onAge, if set, is told of each retained stream, and why it may keep more or less than it should.
+	onAge   func(stream string, otherAge error)
+	channel *amqp091.Channel
 }
 
 // object is an exchange or a queue.
@@ -66,8 +68,15 @@ func (d *declarer) findExchange(name string) error {
 	})
 }
 
-// exchange declares or verifies one of the plan's exchanges, after its alternate.
+// exchange declares or verifies one of the plan's exchanges, and then its stream.
 func (d *declarer) exchange(e topology.Exchange) error {
+	if err := d.exchangeAndAlternate(e); err != nil {
+		return err
+	}
+	return d.retention(e.Retention)
+}
+
+func (d *declarer) exchangeAndAlternate(e topology.Exchange) error {
 	if e.External {
 		return d.findExternalExchange(e.Name)
 	}
@@ -173,5 +182,11 @@ func (d *declarer) deleteQueue(name string) error {
 	return d.on(queueNamed(name), "the configure permission on it", func(ch *amqp091.Channel) error {
 		_, err := ch.QueueDelete(name, false, false, false) // if-empty closes the connection on a quorum queue
 		return err
+	})
+}
+
+func (d *declarer) deleteExchange(name string) error {
+	return d.on(exchangeNamed(name), "the configure permission on it", func(ch *amqp091.Channel) error {
+		return ch.ExchangeDelete(name, false, false)
 	})
 }

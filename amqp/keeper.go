@@ -12,11 +12,12 @@ import (
 	"github.com/hopgate/hopgate/internal/model"
 )
 
-// keeper looks after one subscription's queues, apart from all others. A reload that
-// changes those queues replaces it.
+// keeper looks after the queues of one subscription or one ladder, apart from all others. A
+// reload that changes those queues replaces it.
 type keeper struct {
 	name     model.Name
 	topology topology.Subscription
+	ladder   *topology.Ladder // nil for a subscription
 	wake     chan struct{}
 
 	suspected atomic.Bool  // a confirm for its queue has not come
@@ -31,6 +32,14 @@ type keeperFindings struct {
 	external externalFindings
 	damage   string // the sign of something that is being repaired
 	doubts   int    // grows with each doubt, which voids a check under way
+}
+
+// kind is what the keeper's name is that of, in logs.
+func (k *keeper) kind() string {
+	if k.ladder != nil {
+		return "ladder"
+	}
+	return "subscription"
 }
 
 func (k *keeper) isBoundTo(exchange string) bool {
@@ -71,7 +80,11 @@ func (s *session) keep(k *keeper) (ok bool) {
 		if before.checked || before.damage != "" {
 			d.onMissing = func(o object) { s.foundMissing(k, o) }
 		}
-		now = s.apply(d, k.topology, before.condition)
+		if k.ladder != nil {
+			now = d.applyLadder(*k.ladder, before.condition)
+		} else {
+			now = s.apply(d, k.topology, before.condition)
+		}
 		return now.err
 	}
 	now = before.condition
@@ -131,16 +144,16 @@ func (u *upkeep) record(k *keeper, before keeperFindings, now condition) (ok boo
 		}
 		switch {
 		case now.err != nil && fmt.Sprint(k.err) != now.err.Error():
-			u.log.Error("a subscription's queues are not in place; trying again", "subscription", k.name, "error", now.err)
+			u.log.Error("a "+k.kind()+"'s queues are not in place; trying again", k.kind(), k.name, "error", now.err)
 		case now.err == nil && k.err != nil:
-			u.log.Info("a subscription's queues are in place again", "subscription", k.name)
+			u.log.Info("a "+k.kind()+"'s queues are in place again", k.kind(), k.name)
 		}
 		if !k.checked && len(u.pendingTrims) > 0 { // which may wait for this check
 			tell(u.wake)
 		}
 		k.condition = now
 		if now.err == nil && k.damage != "" {
-			u.repaired(k.damage, "subscription", k.name)
+			u.repaired(k.damage, k.kind(), k.name)
 			k.damage = ""
 		}
 		ok = k.problem() == nil

@@ -74,20 +74,30 @@ func (s *session) checkExchanges() (ok bool) {
 	u.mu.Unlock()
 
 	verdicts := map[string]error{}
-	var lost []string // in place before, and now found missing
+	var lost, lostStreams []string // in place before, and now found missing
 	err := s.check(func(d *declarer) error {
 		d.onMissing = func(o object) {
 			wasInPlace := u.exchangeIsMissing(o.name)
 			if wasInPlace {
 				lost = append(lost, o.name)
 			}
+			if u.streamIsMissing(o.name) {
+				lostStreams = append(lostStreams, o.name)
+			}
 		}
+		d.onAge = u.noteAge
 		return d.exchanges(exchanges, verdicts)
 	})
 	if err != nil && s.ctx.Err() == nil {
 		u.log.Warn("cannot check the exchanges; trying again", "error", err)
 	}
-	return u.recordExchanges(exchanges, doubts, verdicts, lost) && err == nil
+	ok = u.recordExchanges(exchanges, doubts, verdicts, lost) && err == nil
+	for _, name := range lostStreams {
+		if ok {
+			u.repaired(fmt.Sprintf("stream %q was missing", name))
+		}
+	}
+	return ok
 }
 
 // recordExchanges stores the verdicts on the checked exchanges, unless they have been doubted
@@ -105,7 +115,7 @@ func (u *upkeep) recordExchanges(checked []topology.Exchange, doubts int, verdic
 			if verdict != nil && fmt.Sprint(u.exchanges[name]) != verdict.Error() {
 				u.log.Error("an exchange is not in place; trying again", "error", verdict)
 			}
-			if u.doubts == doubts && slices.ContainsFunc(u.plan.Exchanges, func(e topology.Exchange) bool { return e.Name == name && slices.Contains(checked, e) }) {
+			if u.doubts == doubts && slices.ContainsFunc(u.plan.Exchanges, func(e topology.Exchange) bool { return e.Name == name && slices.ContainsFunc(checked, e.Equal) }) {
 				u.exchanges[name] = verdict
 			}
 		}

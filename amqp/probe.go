@@ -75,7 +75,7 @@ func (s *session) probeMain(k *keeper, insist bool) (err error) {
 	case isInconclusive(err):
 		u.silent(k, err)
 	case silence != nil && insist:
-		u.log.Info("a subscription's queue answers again", "subscription", k.name)
+		u.log.Info("a "+k.kind()+"'s queue answers again", k.kind(), k.name)
 		u.change(func() { k.silence = nil })
 	}
 	return err
@@ -86,7 +86,7 @@ func (s *session) probeMain(k *keeper, insist bool) (err error) {
 func (u *upkeep) silent(k *keeper, why error) {
 	u.change(func() {
 		if k.silence == nil {
-			u.log.Error("a subscription's queue is down; trying again", "subscription", k.name, "error", why)
+			u.log.Error("a "+k.kind()+"'s queue is down; trying again", k.kind(), k.name, "error", why)
 			tell(k.wake)
 		}
 		k.silence = why

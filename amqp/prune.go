@@ -25,9 +25,13 @@ func (v *Visit) Prune(old *model.Routes, dryRun bool) ([]topology.Pruning, error
 	for _, left := range plan.Leftovers(old.Plan()) {
 		p.prune(left)
 		if p.err != nil {
-			break
+			return p.done, p.err
 		}
 	}
+	for _, dropped := range plan.DroppedRetentions(old.Plan()) {
+		p.pruneRetention(dropped, plan.RetentionOf(dropped.Stream) != nil)
+	}
+	p.pruneLadders(old.Plan().Since(plan).Ladders)
 	return p.done, p.err
 }
 
@@ -144,11 +148,7 @@ func (p *pruner) remove(q topology.Queue) bool {
 	p.record("delete", q.Name, "it is empty")
 	p.applyChange(func() error { return p.deleteQueue(q.Name) })
 	if q.Exchange != "" {
-		p.applyChange(func() error {
-			return p.on(exchangeNamed(q.Exchange), "the configure permission on it", func(ch *amqp091.Channel) error {
-				return ch.ExchangeDelete(q.Exchange, false, false)
-			})
-		})
+		p.applyChange(func() error { return p.deleteExchange(q.Exchange) })
 	}
 	return p.err == nil
 }

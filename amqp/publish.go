@@ -62,7 +62,7 @@ const failureRoom = 2048
 
 // admit returns why a message must not be sent, or nil.
 func (p *pool) admit(routing *routing, m *wire.Message) error {
-	if !m.IsCopy() && m.PropertiesSize() > p.conn.maxPayload()-failureRoom { // the broker would close the connection
+	if !m.IsCopy() && m.PropertiesSize()+m.LadderGrowth() > p.conn.maxPayload()-failureRoom { // the broker would close the connection
 		return &broker.TooLargeError{Part: "headers", Setting: "frame_max", Limit: p.conn.Config.FrameSize}
 	}
 	return routing.hold(m)

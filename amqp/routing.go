@@ -39,7 +39,7 @@ var errBeingChecked = fmt.Errorf("%w: its topology is being checked", broker.Err
 func newRouting(u *upkeep) *routing {
 	r := &routing{
 		routes: map[string][]route{}, held: map[string][]route{}, tiers: map[string]string{},
-		problems: broker.Problems{Queues: map[string]error{}},
+		problems: broker.Problems{Queues: map[string]error{}, Ages: maps.Clone(u.ages)},
 	}
 	kinds := map[string]topology.ExchangeType{"": topology.Direct}
 	for _, exchange := range u.plan.Exchanges {
@@ -58,7 +58,8 @@ func newRouting(u *upkeep) *routing {
 		r.addKeeper(k, kinds)
 	}
 	if r.awaited == nil && len(u.starting) > 0 {
-		r.awaited = fmt.Errorf("the queues of subscription %s are being checked", u.keepers[u.starting[0]].name)
+		k := u.keepers[u.starting[0]]
+		r.awaited = fmt.Errorf("the queues of %s %s are being checked", k.kind(), k.name)
 	}
 	return r
 }
@@ -76,6 +77,10 @@ func (r *routing) addKeeper(k *keeper, kinds map[string]topology.ExchangeType) {
 		}
 	}
 	held := !k.bound || k.silence != nil
+	if k.ladder != nil {
+		add(k.ladder.Name, route{kind: topology.Fanout, toMain: true}, held)
+		return
+	}
 	for _, binding := range sub.Bindings {
 		add(binding.Exchange, route{kind: kinds[binding.Exchange], binding: binding, toMain: true}, held)
 	}

@@ -35,10 +35,8 @@ func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
 	}
 	depths := make([]*status.Depth, len(subs))
 	for i, sub := range subs {
-		if k := b.upkeep.keeperOf(sub.Queue); k != nil {
-			if found := b.upkeep.findingsOf(k); found.silence != nil || isInconclusive(found.err) {
-				continue // asking would only hold up the others
-			}
+		if k := b.upkeep.keeperOf(sub.Queue); k != nil && b.upkeep.findingsOf(k).isDown() {
+			continue
 		}
 		_ = s.checkShared(func(d *declarer) (err error) { // its keeper says what is wrong
 			depths[i], err = s.depth(d, sub)
@@ -77,3 +75,37 @@ func (s *session) depth(d *declarer, sub topology.Subscription) (*status.Depth, 
 	}
 	return depth, nil
 }
+
+// Lengths counts the messages in the ladders' queues and in the retained streams. It leaves out those that cannot be counted.
+func (b *Broker) Lengths() status.Lengths {
+	lengths := status.Lengths{}
+	s := b.session.current.Load()
+	if s == nil {
+		return lengths
+	}
+	count := func(queues ...topology.Queue) {
+		_ = s.checkShared(func(d *declarer) error { // the upkeep says what is wrong
+			for _, q := range queues {
+				state, err := d.inspect(q.Name)
+				if err != nil {
+					return err
+				}
+				lengths[q.Name] = int64(state.Messages)
+			}
+			return nil
+		})
+	}
+	plan, keepers := b.upkeep.snapshot()
+	for _, k := range keepers {
+		if k.ladder != nil && !b.upkeep.findingsOf(k).isDown() {
+			count(k.ladder.Queues()...)
+		}
+	}
+	for _, retention := range plan.Retentions() {
+		count(retention.Queue())
+	}
+	return lengths
+}
+
+// isDown reports whether asking for the queues' counts would only hold up the others.
+func (f keeperFindings) isDown() bool { return f.silence != nil || isInconclusive(f.err) }

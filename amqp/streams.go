@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/internal/wire"
 )
 
 // streams implements [broker.Streams].
@@ -162,10 +164,11 @@ func (s *streams) await(ctx context.Context, confirm *amqp091.DeferredConfirmati
 	}
 }
 
-// streamPrefetch bounds the entries that a reader holds.
+// streamPrefetch bounds the entries that a reader holds, unless it has its own bound.
 const streamPrefetch = 128
 
 func (s *streams) Read(ctx context.Context, stream string, from broker.Position) (broker.Entries, error) {
+	from.Prefetch = cmp.Or(from.Prefetch, streamPrefetch)
 	ch, deliveries, err := s.consume(stream, from)
 	if err != nil {
 		return nil, s.explain(stream, err)
@@ -182,12 +185,12 @@ func (s *streams) Read(ctx context.Context, stream string, from broker.Position)
 					yield(broker.Entry{}, fmt.Errorf("the broker has stopped the reading of stream %q", stream))
 					return
 				}
-				offset, _ := d.Headers["x-stream-offset"].(int64)
-				more := yield(broker.Entry{Offset: offset, At: d.Timestamp, Body: d.Body}, nil)
+				offset, _ := d.Headers[wire.HeaderStreamOffset].(int64)
+				more := yield(broker.Entry{Offset: offset, Message: fromAMQP(&d)}, nil)
 				if !more {
 					return
 				}
-				if d.DeliveryTag%(streamPrefetch/4) == 0 {
+				if d.DeliveryTag%uint64(max(from.Prefetch/4, 1)) == 0 {
 					_ = d.Ack(true) // a failure also ends the deliveries
 				}
 			}
@@ -200,6 +203,8 @@ func (s *streams) consume(stream string, from broker.Position) (ch *amqp091.Chan
 	switch {
 	case from.Last:
 		offset = "last"
+	case from.Offset > 0:
+		offset = from.Offset
 	case from.Since.Unix() > 0:
 		offset = from.Since
 	}
@@ -207,10 +212,10 @@ func (s *streams) consume(stream string, from broker.Position) (ch *amqp091.Chan
 		if ch, err = s.conn.Channel(); err != nil {
 			return err
 		}
-		if err := ch.Qos(streamPrefetch, 0, false); err != nil {
+		if err := ch.Qos(from.Prefetch, 0, false); err != nil {
 			return err
 		}
-		deliveries, err = ch.Consume(stream, "", false, false, false, false, amqp091.Table{"x-stream-offset": offset})
+		deliveries, err = ch.Consume(stream, "", false, false, false, false, amqp091.Table{wire.HeaderStreamOffset: offset})
 		return err
 	})
 	return ch, deliveries, err

@@ -23,6 +23,7 @@ type upkeep struct {
 	plan         topology.Plan
 	exchanges    map[string]error // each one's last verdict; it lacks those that are unchecked
 	doubts       int              // grows when every exchange is doubted, which voids a check under way
+	ages         map[string]error // see [broker.Problems]
 	keepers      map[string]*keeper
 	starting     []string        // the queues that awaitChecks still waits for
 	pendingTrims []topology.Plan // older plans whose dropped bindings are still on the broker
@@ -31,7 +32,7 @@ type upkeep struct {
 }
 
 func newUpkeep(routes *model.Routes, log *slog.Logger) *upkeep {
-	u := &upkeep{log: log, wake: make(chan struct{}, 1), exchanges: map[string]error{}, orderedPrefetch: map[string]int{}}
+	u := &upkeep{log: log, wake: make(chan struct{}, 1), exchanges: map[string]error{}, ages: map[string]error{}, orderedPrefetch: map[string]int{}}
 	u.install(routes, findings{})
 	return u
 }

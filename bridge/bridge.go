@@ -88,6 +88,9 @@ func (b *Bridge) Request(ctx context.Context, post Post, wait time.Duration) (Re
 // Relay publishes what is in the outbox, if there is one, until ctx ends.
 func (b *Bridge) Relay(ctx context.Context) { b.publisher.Relay(ctx) }
 
+// Release publishes delayed messages when their time has come, until ctx ends.
+func (b *Bridge) Release(ctx context.Context) { b.publisher.Release(ctx) }
+
 // Deliver runs the subscriptions until ctx ends, and returns when all have stopped.
 func (b *Bridge) Deliver(ctx context.Context) { b.subscriptions.Run(ctx) }
 

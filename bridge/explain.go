@@ -3,7 +3,6 @@ package bridge
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hopgate/hopgate/bridge/internal/inbound"
 	"github.com/hopgate/hopgate/bridge/internal/outbound"
@@ -51,6 +50,12 @@ func explain(routes *model.Routes, post Post) (status.Explanation, *wire.Message
 		RoutingKey: message.RoutingKey.String(), Mandatory: message.Mandatory,
 		ExchangeType: string(message.ExchangeType), External: message.External, Alternate: string(message.AlternateExchange),
 	}
+	if message.MaxDelay > 0 {
+		e.MaxDelay = model.FormatDuration(message.MaxDelay)
+	}
+	if message.Retention != nil {
+		e.Retain, e.Stream = model.FormatDuration(message.Retain), message.Retention.Stream
+	}
 	var m *wire.Message
 	if source := message.Source; source != nil && len(post.Events) > 0 {
 		notice, err := source.Sender.Preview(provider.Request{Header: post.Header, Body: post.Events[0].Body})
@@ -64,7 +69,7 @@ func explain(routes *model.Routes, post Post) (status.Explanation, *wire.Message
 		if m, err = inbound.Compose(routes.Service, post); err != nil {
 			return e, nil, err
 		}
-		e.RoutingKey = m.RoutingKey
+		e.RoutingKey, e.DeliverAt = m.RoutingKey, m.DeliverAt()
 		if message.AMQP != nil {
 			e.AMQP = propertiesOf(message, m)
 		}
@@ -86,7 +91,7 @@ func predict(routes *model.Routes, message *model.Message, m *wire.Message) []st
 			Policy:  string(sub.PolicyName), Retry: string(sub.Policy.Retry), Waits: []string{},
 		}
 		for _, wait := range sub.Policy.Waits() {
-			prediction.Waits = append(prediction.Waits, shortDuration(wait))
+			prediction.Waits = append(prediction.Waits, model.FormatDuration(wait))
 		}
 		predictions = append(predictions, prediction)
 	}
@@ -97,7 +102,7 @@ func predict(routes *model.Routes, message *model.Message, m *wire.Message) []st
 func propertiesOf(message *model.Message, m *wire.Message) *status.Properties {
 	p := &status.Properties{ContentType: m.ContentType, Priority: m.Priority, Persistent: !m.Transient, Headers: map[string]string{}}
 	if m.Expiration > 0 {
-		p.Expiration = shortDuration(m.Expiration)
+		p.Expiration = model.FormatDuration(m.Expiration)
 	}
 	for name := range message.AMQP.Headers {
 		p.Headers[name] = m.Headers.Get(name)
@@ -111,14 +116,7 @@ func Decrypt(routes *model.Routes, sub *model.Subscription, m *wire.Message) ([]
 	return outbound.Decrypt(routes, sub, m)
 }
 
-// shortDuration writes 2h, not 2h0m0s.
-func shortDuration(d time.Duration) string {
-	text := d.String()
-	switch {
-	case d%time.Hour == 0:
-		return text[:len(text)-len("0m0s")]
-	case d%time.Minute == 0:
-		return text[:len(text)-len("0s")]
-	}
-	return text
+// FiltersOut reports whether a subscription can read a message, and its filter does not want it.
+func FiltersOut(routes *model.Routes, sub *model.Subscription, m *wire.Message) bool {
+	return outbound.FiltersOut(routes, sub, m)
 }

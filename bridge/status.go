@@ -3,7 +3,9 @@ package bridge
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
+	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/status"
 )
 
@@ -23,7 +25,14 @@ func (b *Bridge) FailFirstAttempts() { b.subscriptions.FailFirstAttempts() }
 
 // Ready returns why some message cannot flow, in either direction, or nil. A failing webhook is no such reason.
 func (b *Bridge) Ready() error {
-	return cmp.Or(b.broker.Ready(), b.subscriptions.CheckStarted(), errors.Join(b.broker.Problems().Exchanges, b.subscriptions.CheckWorking()))
+	return cmp.Or(b.broker.Ready(), b.subscriptions.CheckStarted(), errors.Join(b.broker.Problems().Exchanges, b.checkDelays(), b.subscriptions.CheckWorking()))
+}
+
+func (b *Bridge) checkDelays() error {
+	if err := b.publisher.ReleaseProblem(); err != nil {
+		return fmt.Errorf("delayed messages: %w", err)
+	}
+	return nil
 }
 
 // Report says what the bridge knows: nothing of the broker or its queues.
@@ -34,6 +43,14 @@ func (b *Bridge) Report() status.Report {
 	b.mu.RUnlock()
 	b.counters.Fill(&report)
 	report.Outbox = b.publisher.OutboxStatus()
+	if broken, ok := errors.AsType[*broker.Problem](b.publisher.ReleaseProblem()); ok && report.Delayed != nil {
+		report.Delayed.Broken = &status.Problem{Reason: broken.Reason, Remedy: broken.Remedy}
+	}
+	for i, retained := range report.Retained {
+		if otherAge := b.broker.Problems().Ages[retained.Stream]; otherAge != nil {
+			report.Retained[i].Note = otherAge.Error()
+		}
+	}
 	if err := b.Ready(); err != nil {
 		report.NotReady = err.Error()
 	}

@@ -37,11 +37,12 @@ type admin struct {
 	responder
 	browsing sync.Map      // a lock for each subscription, since one reader hides dead letters from another
 	searches chan struct{} // holds a token for each search of the history
+	replays  chan struct{} // and one for each replay of retained messages
 }
 
 // NewAdmin returns the handler for the admin listener: the console, /api/ and /metrics.
 func NewAdmin(replica Replica) http.Handler {
-	a := &admin{Replica: replica, responder: responder{replica.Log, []string{"Bearer"}}, searches: make(chan struct{}, maxSearches)}
+	a := &admin{Replica: replica, responder: responder{replica.Log, []string{"Bearer"}}, searches: make(chan struct{}, maxSearches), replays: make(chan struct{}, maxReplays)}
 	router := chi.NewRouter()
 	guarded := func(h handler) http.HandlerFunc {
 		return a.handle(func(w http.ResponseWriter, r *http.Request) error {
@@ -60,6 +61,7 @@ func NewAdmin(replica Replica) http.Handler {
 	router.Post("/api/messages/{message}/explain", guarded(new(budget).lend(a.explain)))
 	router.Post("/api/subscriptions/{subscription}/pause", guarded(a.setPaused(true)))
 	router.Post("/api/subscriptions/{subscription}/resume", guarded(a.setPaused(false)))
+	router.Post("/api/subscriptions/{subscription}/replay", guarded(a.replay))
 	const deadLetters = "/api/subscriptions/{subscription}/dead-letters"
 	router.Get(deadLetters, guarded(a.withDeadLetters(list(deadletter.Queue.List))))
 	router.Get(deadLetters+"/show", guarded(a.withDeadLetters(a.show)))

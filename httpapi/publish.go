@@ -5,6 +5,7 @@ import (
 	"mime"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/hopgate/hopgate/bridge"
 	"github.com/hopgate/hopgate/internal/event"
@@ -90,10 +91,11 @@ func splitterFor(r *http.Request) func([]byte) ([]payload.Item, error) {
 
 // result is a receipt as the caller sees it.
 type result struct {
-	ID      string    `json:"id"`
-	Routed  *bool     `json:"routed,omitempty"` // where the broker has said so
-	Spooled bool      `json:"spooled,omitempty"`
-	Error   *document `json:"error,omitempty"`
+	ID        string    `json:"id"`
+	Routed    *bool     `json:"routed,omitempty"` // where the broker has said so
+	Spooled   bool      `json:"spooled,omitempty"`
+	DeliverAt time.Time `json:"deliver_at,omitzero"`
+	Error     *document `json:"error,omitempty"`
 }
 
 func (a *API) result(receipt bridge.Receipt) result {
@@ -103,6 +105,6 @@ func (a *API) result(receipt bridge.Receipt) result {
 	case event.Failed:
 		return result{ID: receipt.ID, Error: new(a.document(receipt.Failure))}
 	default:
-		return result{ID: receipt.ID, Spooled: receipt.Fate == event.Spooled}
+		return result{ID: receipt.ID, Spooled: receipt.Fate == event.Spooled, DeliverAt: receipt.DeliverAt}
 	}
 }

@@ -46,7 +46,7 @@ func (a *admin) trace(w http.ResponseWriter, r *http.Request) error {
 func sinceOf(r *http.Request) (since model.Since, _ error) {
 	if query := r.URL.Query(); query.Has("since") {
 		if err := since.UnmarshalText([]byte(query.Get("since"))); err != nil {
-			return since, problem.New(problem.InvalidQuery, "%v", err)
+			return since, problem.New(problem.InvalidQuery, "since %v", err)
 		}
 	}
 	return since, nil

@@ -9,7 +9,9 @@ import (
 	"github.com/hopgate/hopgate/amqp"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/deadletter"
+	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/history"
+	"github.com/hopgate/hopgate/internal/model"
 )
 
 func dlqCommand() *cobra.Command {
@@ -44,9 +46,7 @@ func withLetters(cmd *cobra.Command, noun letters, run lettersAction) *cobra.Com
 	flags.StringVar(&selection.Search, "search", "", "only those with this `text` in their id, correlation id, type, routing key or code")
 	flags.StringVar(&selection.Cause, "cause", "", "only this `cause`, such as RETRIES_EXHAUSTED")
 	flags.StringVar(&selection.Code, "code", "", "only this error `code`, such as HTTP_500")
-	flags.Func("since", "only those that failed since this `time`, such as 90m, 2d or 2026-01-31T08:00:00Z", func(text string) error {
-		return selection.Since.UnmarshalText([]byte(text))
-	})
+	addTimeFlag(cmd, &selection.Since, "since", "only those that failed since this `time`, such as 90m, 2d or 2026-01-31T08:00:00Z")
 	limit := flags.Uint("limit", 0, "at most this `number`; looking reorders the queue, so which ones varies")
 	flags.BoolVar(&selection.All, "all", false, "every "+string(noun))
 
@@ -78,17 +78,25 @@ func withLetters(cmd *cobra.Command, noun letters, run lettersAction) *cobra.Com
 // recorded puts what a command changes into the history, if the routes have one.
 func recorded(cmd *cobra.Command, run func(deadletter.Queue, deadletter.Selection) error) lettersAction {
 	return func(broker *amqp.Visit, queue deadletter.Queue, selection deadletter.Selection) error {
-		if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun || queue.Routes.History == nil {
-			return run(queue, selection)
-		}
-		recorder := history.NewCommandRecorder(broker.DialStreams, queue.Routes.HistoryStream(), commandLog())
-		queue.Emit = recorder.Listen
-		recording, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
-		var writing sync.WaitGroup
-		writing.Go(func() { recorder.Run(recording) })
-		defer writing.Wait()
-		defer stop()
+		emit, finish := startRecording(cmd, broker, queue.Routes)
+		defer finish()
+		queue.Emit = emit
 		return run(queue, selection)
+	}
+}
+
+// startRecording returns a listener that writes to the history, or nil if there is none or the command is a dry run.
+func startRecording(cmd *cobra.Command, broker *amqp.Visit, routes *model.Routes) (_ event.Listener, finish func()) {
+	if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun || routes.History == nil {
+		return nil, func() {}
+	}
+	recorder := history.NewCommandRecorder(broker.DialStreams, routes.HistoryStream(), commandLog())
+	recording, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
+	var writing sync.WaitGroup
+	writing.Go(func() { recorder.Run(recording) })
+	return recorder.Listen, func() {
+		stop()
+		writing.Wait()
 	}
 }
 

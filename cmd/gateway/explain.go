@@ -94,6 +94,15 @@ func printExplanation(out io.Writer, e status.Explanation) error {
 	if e.Alternate != "" {
 		fmt.Fprintf(table, "If nothing binds it\tqueue %s\n", e.Alternate)
 	}
+	if e.MaxDelay != "" {
+		fmt.Fprintf(table, "Longest delay\t%s\n", e.MaxDelay)
+	}
+	if !e.DeliverAt.IsZero() {
+		fmt.Fprintf(table, "Delayed until\t%s\n", timeText(e.DeliverAt))
+	}
+	if e.Retain != "" {
+		fmt.Fprintf(table, "Retained\tfor %s, in stream %s\n", e.Retain, e.Stream)
+	}
 	if p := e.AMQP; p != nil {
 		fmt.Fprintf(table, "Content type\t%s\nPriority\t%d\nExpiration\t%s\nPersistent\t%t\n", orDash(p.ContentType), p.Priority, orDash(p.Expiration), p.Persistent)
 		for name, value := range model.Sorted(p.Headers) {

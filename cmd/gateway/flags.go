@@ -69,6 +69,10 @@ func (f *fromFlag) load(path string, options config.Options) (old, today *model.
 	return config.LoadChange(f.path, path, options)
 }
 
+func addTimeFlag(cmd *cobra.Command, at *model.Since, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) error { return at.UnmarshalText([]byte(text)) })
+}
+
 // addLogFlag adds --log-level. Call the result once the flags are parsed.
 func addLogFlag(cmd *cobra.Command) func() *slog.Logger {
 	var level slog.Level

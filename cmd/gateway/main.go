@@ -44,7 +44,7 @@ func run() int {
 		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
 	root.AddCommand(serveCommand(), devCommand(), checkCommand(), initCommand(), keygenCommand(), listenCommand(), versionCommand(),
-		statusCommand(), traceCommand(), pauseCommand(), resumeCommand(), dlqCommand(), retriesCommand(),
+		statusCommand(), traceCommand(), pauseCommand(), resumeCommand(), dlqCommand(), retriesCommand(), replayCommand(),
 		explainCommand(), sendCommand(), planCommand(), topologyCommand())
 
 	command, err := root.ExecuteContextC(ctx)

@@ -105,6 +105,7 @@ func printPlan(out io.Writer, r planReport, mode model.TopologyMode) {
 	section("Orphaned, and left on the broker", r.Orphaned)
 	section("Needs a restart", r.Restart)
 	section("Taken from queued messages", r.Queued)
+	section("To do by hand", r.ByHand)
 	section("Refused", refused)
 	if printed == 0 {
 		fmt.Fprintln(out, "Nothing changes on the broker, and a reload applies the rest.")

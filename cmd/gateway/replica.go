@@ -23,27 +23,45 @@ import (
 // replica is the admin API of a running gateway.
 type replica struct{ *model.Admin }
 
-// call decodes a successful answer into result. The error of any other is its detail.
+// call decodes a successful answer into result.
 func (r replica) call(ctx context.Context, method, path string, result any) error {
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+localAddress(r.Listen)+"/api/"+path, nil)
+	answer, err := r.open(ctx, method, path, nil)
 	if err != nil {
 		return err
+	}
+	defer answer.Close()
+	if err := json.NewDecoder(answer).Decode(result); err != nil {
+		return r.notAGateway(http.StatusOK)
+	}
+	return nil
+}
+
+// open returns the body of a successful answer. The error of any other is its detail.
+func (r replica) open(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+localAddress(r.Listen)+"/api/"+path, body)
+	if err != nil {
+		return nil, err
 	}
 	if len(r.Tokens) > 0 {
 		request.Header.Set("Authorization", "Bearer "+r.Tokens[0].Reveal())
 	}
 	response, err := (&http.Client{Transport: &http.Transport{}}).Do(request) // with no proxy
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode == http.StatusOK && json.Unmarshal(body, result) == nil {
-		return nil
-	}
 	var problem struct{ Detail string }
-	_ = json.Unmarshal(body, &problem) // it may be another program's answer
-	return errors.New(cmp.Or(problem.Detail, fmt.Sprintf("%s gives status %d, and no answer of a gateway's", r.Listen, response.StatusCode)))
+	if err := json.NewDecoder(response.Body).Decode(&problem); err != nil || problem.Detail == "" {
+		return nil, r.notAGateway(response.StatusCode)
+	}
+	return nil, errors.New(problem.Detail)
+}
+
+func (r replica) notAGateway(status int) error {
+	return fmt.Errorf("%s gives status %d, and no answer of a gateway's", r.Listen, status)
 }
 
 // status fails if the replica is not of the routes' service. routes may be nil.
@@ -88,7 +106,15 @@ func addReachFlags(cmd *cobra.Command) *routesFlags {
 
 // reach does a command's work straight on the broker. With --admin, or if it cannot get
 // to the broker, as with "gateway dev", it has the replica at admin.listen do it.
-func reach[T any](cmd *cobra.Command, file *routesFlags, direct func(*model.Routes, *amqp.Visit) (T, error), method, path string) (result T, err error) {
+func reach[T any](cmd *cobra.Command, file *routesFlags, direct func(*model.Routes, *amqp.Visit) (T, error), method, path string) (T, error) {
+	return reachWith(cmd, file, direct, method, func(r replica) (result T, err error) {
+		err = r.call(cmd.Context(), method, path, &result)
+		return result, err
+	})
+}
+
+// reachWith is [reach] for a command that makes its own request, with that method.
+func reachWith[T any](cmd *cobra.Command, file *routesFlags, direct func(*model.Routes, *amqp.Visit) (T, error), method string, through func(replica) (T, error)) (result T, err error) {
 	r := replica{config.LoadAdmin(file.path, file.options())}
 	routes, err := file.load()
 	if err == nil && !cmd.Flags().Changed("admin") && !routes.Broker.InMemory() {
@@ -118,6 +144,5 @@ func reach[T any](cmd *cobra.Command, file *routesFlags, direct func(*model.Rout
 	case err != nil && !cmd.Flags().Changed("admin"):
 		cmd.PrintErrf("Going through the replica at %s, since the routes file leads to no broker.\n", terminal.Safe(string(r.Listen)))
 	}
-	err = r.call(cmd.Context(), method, path, &result)
-	return result, err
+	return through(r)
 }

@@ -74,6 +74,7 @@ func askBroker(ctx context.Context, routes *model.Routes) (status.Report, error)
 	defer broker.Close()
 	depths, err := broker.Depths(routes.Plan().Subscriptions)
 	report.Broker.Connected = true
+	broker.Lengths().Fill(&report)
 	for i, depth := range depths {
 		sub := &report.Subscriptions[i]
 		sub.Depth = depth

@@ -39,7 +39,7 @@ func printStatus(out io.Writer, report status.Report) error {
 	notWorking := cmp.Or(report.Broker.Fault, report.NotReady)
 	for _, sub := range report.Subscriptions {
 		if broken := sub.Broken; broken != nil {
-			fmt.Fprintf(out, "\n%s is broken:\n%s", terminal.Safe(sub.Name), terminal.Indented(broken.Reason+"\nTo mend it, "+broken.Remedy+"."))
+			fmt.Fprintf(out, "\n%s is broken:\n%s", terminal.Safe(sub.Name), problemText(broken))
 			notWorking = report.Broker.Fault // the rest would only repeat this
 		}
 		if notes := notesOn(sub); notes != nil {
@@ -49,6 +49,13 @@ func printStatus(out io.Writer, report status.Report) error {
 			fmt.Fprintf(out, "\n%s last failed with %s:\n%s", terminal.Safe(sub.Name), terminal.Safe(last.Code), terminal.Indented(last.Detail))
 		}
 	}
+	if delayed := report.Delayed; delayed != nil {
+		printDelayed(out, delayed)
+		if delayed.Broken != nil {
+			notWorking = report.Broker.Fault
+		}
+	}
+	printRetained(out, report.Retained)
 	if box := report.Outbox; box != nil {
 		fmt.Fprintf(out, "\nOutbox: %d waiting, %d parked, %d%% full, oldest %s\n", box.Messages, box.Parked, 100*box.Bytes/max(box.MaxBytes, 1), ago(box.Oldest))
 	}
@@ -58,6 +65,40 @@ func printStatus(out io.Writer, report status.Report) error {
 		}
 	}
 	return nil
+}
+
+func problemText(p *status.Problem) string {
+	return terminal.Indented(p.Reason + "\nTo mend it, " + p.Remedy + ".")
+}
+
+func printDelayed(out io.Writer, delayed *status.Delayed) {
+	numbers := "the broker does not say how many"
+	if depth := delayed.Depth; depth != nil {
+		numbers = fmt.Sprintf("%d waiting, %d due, %d overdue", depth.Waiting, depth.Due, depth.Overdue)
+	}
+	fmt.Fprintf(out, "\nDelayed: %s\n", numbers)
+	if delayed.Broken != nil {
+		fmt.Fprint(out, problemText(delayed.Broken))
+	}
+	if last := delayed.Failure; last != nil {
+		fmt.Fprint(out, terminal.Indented(fmt.Sprintf("One was overdue %s, with %s: %s.", ago(last.At), last.Code, last.Detail)))
+	}
+}
+
+func printRetained(out io.Writer, all []status.Retained) {
+	if len(all) > 0 {
+		fmt.Fprintln(out)
+	}
+	for _, retained := range all {
+		number := "?"
+		if retained.Count != nil {
+			number = fmt.Sprint(*retained.Count)
+		}
+		fmt.Fprintln(out, terminal.Safe(fmt.Sprintf("Retained: %s of exchange %s, for %s", number, retained.Exchange, retained.Retain)))
+		if retained.Note != "" {
+			fmt.Fprint(out, terminal.Indented(retained.Note))
+		}
+	}
 }
 
 func rateText(sub status.Subscription) string {

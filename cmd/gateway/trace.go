@@ -34,7 +34,7 @@ It needs "history" in the routes file, and says which time it has covered. Exit 
 	var since model.Since
 	flags := cmd.Flags()
 	flags.StringVar(&query.Correlation, "correlation", "", "follow the messages with this correlation `id`")
-	flags.Func("since", "search only since this `time`, such as 90m, 2d or 2026-01-31T08:00:00Z", func(text string) error { return since.UnmarshalText([]byte(text)) })
+	addTimeFlag(cmd, &since, "since", "search only since this `time`, such as 90m, 2d or 2026-01-31T08:00:00Z")
 	flags.BoolVar(&query.Full, "full", false, "search on after every subscription has finished with the message")
 	flags.BoolVar(&query.Decrypt, "decrypt", false, "show kept responses")
 

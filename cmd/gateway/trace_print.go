@@ -66,26 +66,31 @@ func printLife(out io.Writer, records []history.Record, decrypted bool) error {
 
 // eventWords has the events whose names do not say enough.
 var eventWords = map[event.Outcome]string{
-	event.Routed:       "published",
-	event.Unrouted:     "published, but no queue took it",
-	event.Fired:        "published without a confirm",
-	event.Spooled:      "put into the outbox",
-	"parked":           "set aside in the outbox, since the broker has refused it",
-	event.Repeated:     "posted again, and answered as a repeat",
-	event.Unknown:      "sent, but not confirmed",
-	event.Retried:      "failed",
-	event.Excused:      "failed during an outage, at the cost of no attempt",
-	event.DeadLettered: "dead-lettered",
-	event.Filtered:     "filtered out",
-	event.Duplicate:    "skipped as a duplicate",
-	event.Expired:      "expired before its reply",
-	event.Refused:      "answered with a failure",
-	event.Postponed:    "postponed until the endpoint is back",
-	event.Moved:        "moved from the external queue",
-	event.Replayed:     "replayed by an operator",
-	event.Mended:       "replayed by an operator, with a mended body",
-	event.Purged:       "purged by an operator",
-	event.Hastened:     "retried early by an operator",
+	event.Routed:           "published",
+	event.Unrouted:         "published, but no queue took it",
+	event.Fired:            "published without a confirm",
+	event.Spooled:          "put into the outbox",
+	"parked":               "set aside in the outbox, since the broker has refused it",
+	event.Delayed:          "accepted with a delay",
+	event.Released:         "published, since its time had come",
+	event.ReleasedUnrouted: "published, since its time had come, but no queue took it",
+	event.Overdue:          "kept, since it could not be published at its time",
+	event.Resent:           "replayed by an operator, from the retained messages",
+	event.Repeated:         "posted again, and answered as a repeat",
+	event.Unknown:          "sent, but not confirmed",
+	event.Retried:          "failed",
+	event.Excused:          "failed during an outage, at the cost of no attempt",
+	event.DeadLettered:     "dead-lettered",
+	event.Filtered:         "filtered out",
+	event.Duplicate:        "skipped as a duplicate",
+	event.Expired:          "expired before its reply",
+	event.Refused:          "answered with a failure",
+	event.Postponed:        "postponed until the endpoint is back",
+	event.Moved:            "moved from the external queue",
+	event.Replayed:         "replayed by an operator",
+	event.Mended:           "replayed by an operator, with a mended body",
+	event.Purged:           "purged by an operator",
+	event.Hastened:         "retried early by an operator",
 }
 
 func describeRecord(r history.Record) string {
@@ -103,7 +108,11 @@ func describeRecord(r history.Record) string {
 	if r.Took > 0 {
 		parts = append(parts, fmt.Sprintf("%.1f ms", r.Took))
 	}
-	if !r.NextAt.IsZero() {
+	switch {
+	case r.NextAt.IsZero():
+	case r.Subscription == "":
+		parts = append(parts, "due at "+timeText(r.NextAt))
+	default:
 		parts = append(parts, "next attempt in "+r.NextAt.Sub(r.At).Round(time.Millisecond).String())
 	}
 	return joined(parts...)

@@ -44,6 +44,7 @@ type Broker interface {
 	DialStreams(ctx context.Context, role string) (broker.Streams, error)
 	Status() status.Broker
 	Depths([]topology.Subscription) ([]*status.Depth, error)
+	Lengths() status.Lengths
 }
 
 // Options are what a gateway needs besides its routes.

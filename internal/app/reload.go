@@ -102,7 +102,10 @@ func (r *reloader) reload() error {
 			r.Log.Warn(`a removed subscription's queue goes on filling; "gateway topology prune" unbinds it`, "queue", left.Queue)
 		}
 	}
-	if len(leftovers) > 0 {
+	if old.CanDelay() && !next.CanDelay() {
+		r.Log.Warn("no message has max_delay any more, so any delayed ones stay on the broker, unpublished, until one has it again")
+	}
+	if len(leftovers)+len(next.Plan().DroppedRetentions(old.Plan())) > 0 {
 		r.Broker.Trim(old.PlanToTrimNow(next))
 		r.trims = append(r.trims, pendingTrim{old.Plan(), time.Now().Add(model.RolloutTime)})
 	}

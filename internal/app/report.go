@@ -41,22 +41,23 @@ func (a *App) ownReport() status.Report {
 }
 
 func (a *App) report(ctx context.Context) status.Report {
-	byQueue := a.depths.get(ctx, a.countDepths)
+	counted := a.depths.get(ctx, a.countDepths)
 	report := a.ownReport()
 	for i, sub := range report.Subscriptions {
-		byQueue[sub.Queue].Fill(&report.Subscriptions[i])
+		counted.byQueue[sub.Queue].Fill(&report.Subscriptions[i])
 	}
+	counted.lengths.Fill(&report)
 	return report
 }
 
-func (a *App) countDepths() map[string]*status.Depth {
+func (a *App) countDepths() (map[string]*status.Depth, status.Lengths) {
 	subs := a.routes.Load().Plan().Subscriptions
 	counted, _ := a.Broker.Depths(subs) // without a broker there are none, and the report says why
 	byQueue := map[string]*status.Depth{}
 	for i, depth := range counted {
 		byQueue[subs[i].Queue] = depth
 	}
-	return byQueue
+	return byQueue, a.Broker.Lengths()
 }
 
 // logStop says what has become of the work that was under way at an earlier report.

@@ -41,6 +41,7 @@ func (a *App) runFlows(stopping context.Context, disconnect func()) error {
 	flows.Go(func() error { return serve(ctx, a.listener, a.api, a.publisherConnections, drain, a.Log) })
 	flows.Go(func() error { a.api.RefreshKeys(ctx); return nil })
 	flows.Go(func() error { a.bridge.Relay(ctx); return nil })
+	flows.Go(func() error { a.bridge.Release(ctx); return nil })
 	flows.Go(func() error {
 		a.fleet.AwaitPauses(ctx, func() bool { return a.Broker.Status().Connected }, a.bridge.FailFirstAttempts)
 		a.bridge.Deliver(ctx)

@@ -6,7 +6,9 @@ import "fmt"
 // ErrStarting while a check is under way.
 type Problems struct {
 	Exchanges error
-	Queues    map[string]error // by the name of a subscription's main queue
+	Queues    map[string]error // by the name of a subscription's main queue, or of a ladder's end
+	// Ages has, by name, the retained streams that were made to keep more or less than the routes ask for. They work all the same.
+	Ages map[string]error
 }
 
 // Problem is something that an operator must put right.

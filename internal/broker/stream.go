@@ -1,12 +1,14 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/wire"
 )
 
 // Streams is a connection that no message shares, so a stream that is down delays none. It is
@@ -25,17 +27,19 @@ type Streams interface {
 // Entries yields a stream's entries, and waits for more. Its last yield is an error, also when the context of its Read ends.
 type Entries = iter.Seq2[Entry, error]
 
-// Entry is one message in a stream.
+// Entry is one message in a stream. Its timestamp is by its writer's clock, in whole seconds.
 type Entry struct {
 	Offset int64
-	At     time.Time // by its writer's clock, in whole seconds
-	Body   []byte
+	wire.Message
 }
 
 // Position is where reading starts. A few earlier entries may come too. The zero Position is the first entry.
 type Position struct {
-	Last  bool
-	Since time.Time // by the broker's clock
+	Last   bool
+	Offset int64
+	Since  time.Time // by the broker's clock, in whole seconds
+	// Prefetch bounds the entries that are held ahead of the reader. It is 0 for the default.
+	Prefetch int
 }
 
 // The ways in which a stream fails.
@@ -51,50 +55,68 @@ var (
 // chunkTime is how long the entries that the broker has stored together get to follow the first of them.
 const chunkTime = 25 * time.Millisecond
 
-// lastEntry finds the end of a stream. AMQP cannot ask for it, so it gives ErrEmpty if nothing comes for a while.
-func lastEntry(ctx context.Context, streams Streams, stream string) (last Entry, err error) {
+// Last finds the end of a stream, for which AMQP cannot ask. It reads from the last chunk until
+// nothing has come for quiet, or for four times that in all. It gives ErrEmpty if nothing comes for a while.
+func Last(ctx context.Context, streams Streams, stream string, prefetch int, quiet time.Duration) (last Entry, err error) {
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	entries, err := streams.Read(reading, stream, Position{Last: true})
+	entries, err := streams.Read(reading, stream, Position{Last: true, Prefetch: prefetch})
 	if err != nil {
 		return last, err
 	}
-	timer := time.AfterFunc(emptyAfter, func() { stop(ErrEmpty) })
+	timer := time.AfterFunc(EmptyAfter, func() { stop(ErrEmpty) })
 	defer timer.Stop()
-	found := false
+	var deadline time.Time
 	for entry, readErr := range entries {
 		if err = readErr; err != nil {
 			break
 		}
-		if !found {
-			timer.Reset(chunkTime)
-		}
-		last, found = entry, true
+		last, deadline = entry, cmp.Or(deadline, time.Now().Add(4*quiet))
+		timer.Reset(min(quiet, time.Until(deadline)))
 	}
-	if found && errors.Is(err, ErrEmpty) {
+	if !deadline.IsZero() && errors.Is(err, ErrEmpty) {
 		return last, nil
 	}
 	return last, err
 }
 
+// First returns the entry at a position, or ErrEmpty if none comes in time.
+func First(ctx context.Context, streams Streams, stream string, from Position, patience time.Duration) (Entry, error) {
+	reading, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	from.Prefetch = 1
+	entries, err := streams.Read(reading, stream, from)
+	if err != nil {
+		return Entry{}, err
+	}
+	defer time.AfterFunc(patience, func() { stop(ErrEmpty) }).Stop()
+	for entry, err := range entries {
+		return entry, err
+	}
+	return Entry{}, ErrEmpty
+}
+
 const (
-	// emptyAfter is how long a scan waits for its first entry, and stalledAfter for any other.
-	emptyAfter, stalledAfter = 2 * time.Second, 10 * time.Second
+	// EmptyAfter is how long to wait for an entry that may not exist.
+	EmptyAfter = 2 * time.Second
+	// StalledAfter is how long to wait for one that does.
+	StalledAfter = 10 * time.Second
 	// ClockSlack is how far the clocks of the replicas and the broker may be apart.
 	ClockSlack = 15 * time.Second
 )
 
-var errStalled = errors.New("the broker has stopped sending the stream")
+// ErrStalled means that an entry which is known to be there has not come.
+var ErrStalled = errors.New("the broker has stopped sending the stream")
 
 // Scan yields the entries from a time up to the present end, and at least the last one. It ends after an error.
 func Scan(ctx context.Context, streams Streams, stream string, since time.Time) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		last, err := lastEntry(ctx, streams, stream)
+		last, err := Last(ctx, streams, stream, 0, chunkTime)
 		if err != nil {
 			yield(Entry{}, err)
 			return
 		}
-		if latest := last.At.Add(-ClockSlack); since.After(latest) { // from past the end, nothing would come
+		if latest := last.Timestamp.Add(-ClockSlack); since.After(latest) { // from past the end, nothing would come
 			since = latest
 		}
 		reading, stop := context.WithCancelCause(ctx)
@@ -104,14 +126,14 @@ func Scan(ctx context.Context, streams Streams, stream string, since time.Time) 
 			yield(Entry{}, err)
 			return
 		}
-		timer := time.AfterFunc(stalledAfter, func() { stop(errStalled) })
+		timer := time.AfterFunc(StalledAfter, func() { stop(ErrStalled) })
 		defer timer.Stop()
 		for entry, err := range entries {
 			more := yield(entry, err)
 			if !more || err != nil || entry.Offset >= last.Offset {
 				return
 			}
-			timer.Reset(stalledAfter)
+			timer.Reset(StalledAfter)
 		}
 	}
 }

@@ -20,6 +20,8 @@ type Report struct {
 	Refused  []Refusal `json:"refused"`
 	// Queued says what messages that are already in a queue may need, and the change takes away.
 	Queued []string `json:"queued"`
+	// ByHand says what an operator must do besides the reload.
+	ByHand []string `json:"by_hand"`
 }
 
 // Between compares two loaded files.
@@ -27,7 +29,7 @@ func Between(old, next *model.Routes) Report {
 	before, after := old.Plan(), next.Plan()
 	r := Report{
 		Declared: declared(before, after), Unbound: []string{}, Orphaned: []string{},
-		Restart: append([]string{}, old.RestartKeys(next)...), Refused: refusals(old, next), Queued: stillNeeded(old, next),
+		Restart: append([]string{}, old.RestartKeys(next)...), Refused: refusals(old, next), Queued: stillNeeded(old, next), ByHand: []string{},
 	}
 	for _, left := range after.Leftovers(before) {
 		r.addLeftover(left)
@@ -43,6 +45,7 @@ func Between(old, next *model.Routes) Report {
 		}
 	}
 	r.addHistory(old, next)
+	r.addLater(old, next)
 	return r
 }
 
@@ -110,6 +113,15 @@ func objects(plan topology.Plan, delays map[string]time.Duration) []string {
 	}
 	for _, q := range plan.AlternateQueues() {
 		add("alternate exchange and queue %q", q.Name)
+	}
+	for _, ladder := range plan.Ladders {
+		names = append(names, describeLadder(ladder))
+	}
+	for _, retention := range plan.Retentions() {
+		add("stream %q", retention.Stream)
+		for _, binding := range retention.Bindings() {
+			add("binding of stream %q to %s", retention.Stream, binding)
+		}
 	}
 	for _, sub := range plan.Subscriptions {
 		if sub.Broadcast {

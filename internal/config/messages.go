@@ -27,6 +27,7 @@ func (l *loader) resolveMessages(routes *model.Routes) {
 		l.resolveContent(message)
 		l.resolveProperties(message)
 		l.resolveReply(routes, message)
+		l.checkDelay(message)
 		message.Fault = l.faultOf(message, model.Short(routes.Broker.FaultExchange))
 
 		if other := byType[message.Type]; other != nil {
@@ -37,6 +38,7 @@ func (l *loader) resolveMessages(routes *model.Routes) {
 		first := cmp.Or(byExchange[message.Exchange], message)
 		byExchange[message.Exchange] = first
 		l.checkSharedExchange(first, message)
+		l.resolveRetention(routes, first, message)
 	}
 	routes.ByType = map[string]*model.Message{}
 	for _, message := range routes.Messages {
@@ -66,13 +68,15 @@ func (l *loader) resolveHeaders(message *model.Message) {
 // checkSharedExchange makes two messages agree on the exchange that they share.
 func (l *loader) checkSharedExchange(first, message *model.Message) {
 	switch {
-	case l.Invalid(first, "exchange_type", "external", "alternate_exchange"):
+	case l.Invalid(first, "exchange_type", "external", "alternate_exchange", "retain") || l.Invalid(message, "retain"):
 	case first.ExchangeType != message.ExchangeType:
 		l.Errorf(l.At(message, "exchange_type", "exchange"), "message %q has the same exchange as a %s exchange; it can have only one exchange_type", first.Name, first.ExchangeType)
 	case first.External != message.External:
 		l.Errorf(l.At(message, "external", "exchange"), "message %q has the same exchange; set external: true on both, or on neither", first.Name)
 	case first.AlternateExchange != message.AlternateExchange:
 		l.Errorf(l.At(message, "alternate_exchange", "exchange"), "message %q has the same exchange; give both the same alternate_exchange", first.Name)
+	case first.Retain != message.Retain && message.Exchange != "":
+		l.Errorf(l.At(message, "retain", "exchange"), "message %q has the same exchange, which is retained as a whole; give both the same retain, or different exchanges", first.Name)
 	}
 }
 
@@ -81,7 +85,10 @@ func (l *loader) resolveAddress(message *model.Message) {
 		l.RefuseKeys(message, "cannot go with external: true, since the exchange's arguments are its owner's", "alternate_exchange")
 	}
 	if message.Mandatory || message.Reply != nil {
-		l.RefuseKeys(message, "takes every event, so it cannot go with mandatory: true or with reply", "alternate_exchange")
+		l.RefuseKeys(message, "takes every event, so it cannot go with mandatory: true or with reply", "alternate_exchange", "retain")
+	}
+	if message.Retain > 0 {
+		l.RefuseKeys(message, "would get nothing, since the stream of retain takes every event; remove one of the two", "alternate_exchange")
 	}
 	if !message.Confirm && (message.Mandatory || l.Has(message, "queue")) {
 		l.Errorf(l.At(message, "confirm"), "confirm: false answers before the broker does, so the message cannot be mandatory or have a queue")
@@ -93,7 +100,7 @@ func (l *loader) resolveAddress(message *model.Message) {
 		}
 		return
 	}
-	l.RefuseKeys(message, `cannot go with "queue", which is the message's whole address`, "exchange", "exchange_type", "routing_key", "external", "alternate_exchange")
+	l.RefuseKeys(message, `cannot go with "queue", which is the message's whole address`, "exchange", "exchange_type", "routing_key", "external", "alternate_exchange", "retain")
 	if l.Has(message, "mandatory") && !message.Mandatory {
 		l.Errorf(l.At(message, "mandatory"), "a message with a queue is always mandatory")
 	}

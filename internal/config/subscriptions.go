@@ -40,6 +40,7 @@ func (l *loader) resolveSubscriptions(routes *model.Routes) {
 	}
 	l.deriveRouting(routes)
 	l.checkQueueNames(routes)
+	l.checkReservedNames(routes)
 	l.checkCycles(routes)
 }
 
@@ -57,7 +58,7 @@ func (l *loader) deriveRouting(routes *model.Routes) {
 		}
 	}
 	for _, message := range routes.Messages {
-		if !l.Has(message, "mandatory") && (message.AlwaysBound || expected[message]) && message.Confirm && message.AlternateExchange == "" {
+		if !l.Has(message, "mandatory") && (message.AlwaysBound || expected[message]) && message.Confirm && !message.HidesReturns() {
 			message.Mandatory = true
 		}
 		message.MayGoUnrouted = !message.Mandatory && (message.Subscribers > 0 || l.Has(message, "mandatory"))

@@ -58,14 +58,15 @@ type Answer struct {
 type (
 	// Publish says what became of one posted or forwarded message.
 	Publish struct {
-		Subject  // zero if the message was Invalid
-		Message  model.Name
-		Client   model.Name
-		Outcome  Outcome
-		Took     time.Duration
-		Returned bool         // the broker sent it back, because no queue took it
-		Code     problem.Code // of a Failed or Unknown one
-		Err      error        // what the broker or the outbox said
+		Subject   // zero if the message was Invalid
+		Message   model.Name
+		Client    model.Name
+		Outcome   Outcome
+		Took      time.Duration
+		DeliverAt time.Time    // zero unless it is delayed
+		Returned  bool         // the broker sent it back, because no queue took it
+		Code      problem.Code // of a Failed or Unknown one
+		Err       error        // what the broker or the outbox said
 	}
 
 	// Post is the whole of one publish or batch that reached the broker or the outbox.
@@ -93,6 +94,16 @@ type (
 		Message model.Name
 		ID      string
 		Err     error
+	}
+
+	// Release says what became of a delayed message once its time had come.
+	Release struct {
+		Subject
+		Message      model.Name // "" if the routes no longer have it
+		Outcome      Outcome
+		At           time.Time // before it was published
+		Code, Detail string    // why it is overdue
+		Again        bool      // it was overdue before, and still is
 	}
 )
 
@@ -157,7 +168,7 @@ type (
 	}
 )
 
-// Intervention is what an operator has done to a dead letter, or to a message that waits for a retry.
+// Intervention is what an operator has done to a dead letter, a message that waits for a retry, or a retained one.
 type Intervention struct {
 	Subject
 	Subscription model.Name
@@ -171,6 +182,7 @@ func (Publish) isEvent()          {}
 func (PublishAttempt) isEvent()   {}
 func (RequestFailure) isEvent()   {}
 func (Parked) isEvent()           {}
+func (Release) isEvent()          {}
 func (Delivery) isEvent()         {}
 func (Redelivery) isEvent()       {}
 func (Call) isEvent()             {}

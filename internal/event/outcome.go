@@ -3,16 +3,24 @@ package event
 // Outcome is what became of a message. The names are label values of metrics.
 type Outcome string
 
-// The outcomes of a publish. A dedup store keeps Routed, Unrouted and Spooled by these names.
+// The outcomes of a publish. A dedup store keeps Routed, Unrouted, Spooled and Delayed by these names.
 const (
 	Routed   Outcome = "routed"   // a queue has it
 	Unrouted Outcome = "unrouted" // confirmed, but no queue took it
 	Fired    Outcome = "fired"    // sent, and by choice not waited for
 	Spooled  Outcome = "spooled"  // in the outbox, on this replica's disk
+	Delayed  Outcome = "delayed"  // on the broker, until its time
 	Repeated Outcome = "repeated" // answered from the dedup store
 	Invalid  Outcome = "invalid"  // refused before it was sent
 	Failed   Outcome = "failed"   // not published
 	Unknown  Outcome = "unknown"  // sent, but it may or may not be in a queue
+)
+
+// The outcomes of a [Release].
+const (
+	Released         Outcome = "released"
+	ReleasedUnrouted Outcome = "released_unrouted" // no queue took it, which the routes allow
+	Overdue          Outcome = "overdue"           // kept, and tried again
 )
 
 // The outcomes of a delivery.
@@ -38,10 +46,12 @@ const (
 	Mended   Outcome = "mended" // replayed with another body
 	Purged   Outcome = "purged"
 	Hastened Outcome = "hastened" // taken out of a retry tier before its time
+	Resent   Outcome = "resent"   // from a retained stream
 )
 
 // The outcomes that each flow counts.
 var (
-	PublishOutcomes  = []Outcome{Routed, Unrouted, Fired, Spooled, Repeated, Invalid, Failed, Unknown}
+	PublishOutcomes  = []Outcome{Routed, Unrouted, Fired, Spooled, Delayed, Repeated, Invalid, Failed, Unknown}
+	ReleaseOutcomes  = []Outcome{Released, ReleasedUnrouted, Overdue}
 	DeliveryOutcomes = []Outcome{Delivered, Retried, DeadLettered, Filtered, Duplicate, Expired, Refused, HandedBack, Postponed, Moved}
 )

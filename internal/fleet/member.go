@@ -161,6 +161,7 @@ func (m *Member) heartbeat(reportNow func() status.Report) status.Heartbeat {
 		Name: m.Name, Version: status.Version(), Routes: report.Routes.Hash, StaleRoutes: report.Routes.Error != "",
 		StartedAt: m.startedAt, SeenAt: time.Now(), NotReady: report.NotReady, History: report.History,
 	}
+	h.Delayed = report.Delayed
 	h.Messages, h.Subscriptions = m.rates.summarise(report, h.SeenAt)
 	return h
 }

@@ -51,7 +51,10 @@ func recordOf(e event.Event) (r Record, ok bool) {
 	case event.Publish:
 		subject, ok = e.Subject, e.Outcome != event.Invalid && e.Outcome != event.Failed
 		// Its start, since a delivery can be over before the confirm has come.
-		r = Record{At: time.Now().Add(-e.Took), Event: e.Outcome, Client: string(e.Client), Took: millisecondsOf(e.Took)}
+		r = Record{At: time.Now().Add(-e.Took), Event: e.Outcome, Client: string(e.Client), Took: millisecondsOf(e.Took), NextAt: e.DeliverAt}
+	case event.Release:
+		subject, ok = e.Subject, !e.Again
+		r = Record{At: e.At, Event: e.Outcome, Code: e.Code, Detail: e.Detail}
 	case event.Delivery:
 		// An outage postpones each message again and again, which would push all else out of the stream.
 		subject, ok = e.Subject, e.Outcome != event.HandedBack && (e.Outcome != event.Postponed || !e.WasCopied)
@@ -102,7 +105,7 @@ func (r *Record) appendTo(to []byte) []byte {
 		to = appendSized(to, *text)
 	}
 	var wait, redelivered int64
-	if !r.NextAt.IsZero() {
+	if r.NextAt.After(r.At) {
 		wait = r.NextAt.Sub(r.At).Microseconds()
 	}
 	if r.Redelivered {

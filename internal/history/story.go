@@ -73,10 +73,11 @@ func (s *story) wants(record reader) bool {
 
 func (s *story) isFull() bool { return len(s.records) >= maxRecords || s.keptBytes >= maxKeptBytes }
 
-// endings are the events after which a subscription has no more to do with a message.
-var endings = []event.Outcome{event.Delivered, event.Filtered, event.Duplicate, event.Expired, event.Refused, event.Purged}
+// endings are the events after which a subscription, or the ladder, has no more to do with a message.
+var endings = []event.Outcome{event.Delivered, event.Filtered, event.Duplicate, event.Expired, event.Refused, event.Purged, event.Released, event.ReleasedUnrouted}
 
 // isFinished reports whether each message was published here, and every subscription that lists it, or has had it, is done with it.
+// A retained message never is finished, since a replay can send it again.
 func (s *story) isFinished(routes *model.Routes) bool {
 	type delivery struct{ id, subscription string }
 	published, last := map[string]bool{}, map[delivery]Record{}
@@ -90,7 +91,13 @@ func (s *story) isFinished(routes *model.Routes) bool {
 			note(delivery{r.ID, r.Subscription}, r)
 			continue
 		}
+		if message := routes.ByType[r.Type]; message != nil && message.Retention != nil {
+			return false
+		}
 		published[r.ID] = true
+		if r.Event == event.Delayed || slices.Contains(event.ReleaseOutcomes, r.Event) {
+			note(delivery{id: r.ID}, r)
+		}
 		for name, sub := range routes.Subscriptions {
 			if slices.Contains(sub.Messages, routes.ByType[r.Type]) {
 				note(delivery{r.ID, string(name)}, Record{})

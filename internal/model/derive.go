@@ -25,6 +25,7 @@ func (r *Routes) Plan() topology.Plan {
 			listed[message.Exchange] = true
 			plan.Exchanges = append(plan.Exchanges, topology.Exchange{
 				Name: string(message.Exchange), Type: message.ExchangeType, Alternate: string(message.AlternateExchange), External: message.External,
+				Retention: message.Retention,
 			})
 		}
 	}
@@ -36,8 +37,27 @@ func (r *Routes) Plan() topology.Plan {
 		}
 		plan.Subscriptions = append(plan.Subscriptions, subscription.Topology)
 	}
+	if r.CanDelay() {
+		plan.Ladders = []topology.Ladder{r.DelayLadder(), r.OverdueLadder()}
+	}
 	return plan
 }
+
+// CanDelay reports whether any message has max_delay.
+func (r *Routes) CanDelay() bool {
+	for _, message := range r.Messages {
+		if message.MaxDelay > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// DelayLadder is on the broker only if the routes can delay a message.
+func (r *Routes) DelayLadder() topology.Ladder { return topology.DelayLadder(string(r.Service)) }
+
+// OverdueLadder is on the broker only if the routes can delay a message.
+func (r *Routes) OverdueLadder() topology.Ladder { return topology.OverdueLadder(string(r.Service)) }
 
 // HistoryStream is for routes that have a history.
 func (r *Routes) HistoryStream() topology.Stream {

@@ -62,6 +62,7 @@ type Message struct {
 	// Whether the gateway refuses a publish that no queue takes. The default is true if the
 	// message is confirmed, and a subscription in this file with a shared queue binds every
 	// routing key that the message can have, or one with an external queue lists the message.
+	// It is false with "alternate_exchange" or "retain".
 	Mandatory bool `yaml:"mandatory"`
 	// Whether the gateway waits for the broker's confirm before it answers the publisher. With
 	// false, the delivery guarantee does not apply.
@@ -74,6 +75,12 @@ type Message struct {
 	// Whether the gateway writes an event to the outbox when the broker cannot take it. This
 	// needs "outbox.path" at the top level.
 	Outbox bool `yaml:"outbox" default:"false"`
+	// The longest that a publisher may delay an event, with the header Hopgate-Delay or
+	// Hopgate-Deliver-At. Without this key, the gateway refuses both headers.
+	MaxDelay time.Duration `yaml:"max_delay" min:"1s" max:"365d"`
+	// How long the broker keeps every event of the message's exchange, at least, for "gateway
+	// replay". Messages that share an exchange must agree on it.
+	Retain time.Duration `yaml:"retain" min:"1m" max:"3650d"`
 	// The provider, such as GitHub, whose signed webhooks the message accepts. It changes the
 	// defaults of "content", "max_size", "timeout" and "routing_key".
 	Source *Source `yaml:"source"`
@@ -89,6 +96,8 @@ type Message struct {
 	Schema      expr.Schema   // nil for none
 	HeaderNames []string      // those in Headers, and the provider's event headers
 	HeaderGlobs []HeaderGlob  // those in Headers
+	// Retention is that of the message's exchange, or nil.
+	Retention *topology.Retention
 	// ReadsBody says that a publish reads a field of the body.
 	ReadsBody bool
 	// Fault is the message that announces this one's dead letters, or nil.

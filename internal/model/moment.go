@@ -2,6 +2,7 @@ package model
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -18,7 +19,23 @@ func ParseDuration(text string) (time.Duration, error) {
 	return time.ParseDuration(text)
 }
 
-// Since is the start of a search. It is written in RFC 3339, or as a duration before now, such as 90m.
+// FormatDuration writes 2h, not 2h0m0s, and whole days from the second on as 3d.
+func FormatDuration(d time.Duration) string {
+	const day = 24 * time.Hour
+	text := d.String()
+	switch {
+	case d == 0:
+	case d > day && d%day == 0:
+		return fmt.Sprintf("%dd", d/day)
+	case d%time.Hour == 0:
+		return text[:len(text)-len("0m0s")]
+	case d%time.Minute == 0:
+		return text[:len(text)-len("0s")]
+	}
+	return text
+}
+
+// Since is the start or the end of a search. It is written in RFC 3339, or as a duration before now, such as 90m.
 type Since struct{ Time time.Time }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
@@ -28,7 +45,10 @@ func (s *Since) UnmarshalText(text []byte) (err error) {
 		s.Time, err = time.Now().Add(-ago), nil
 	}
 	if err != nil {
-		return errors.New("since must be a duration such as 90m or 2d, or a time such as 2026-01-31T08:00:00Z")
+		return errors.New("must be a duration such as 90m or 2d, or a time such as 2026-01-31T08:00:00Z")
 	}
 	return nil
 }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s Since) MarshalText() ([]byte, error) { return s.Time.MarshalText() }

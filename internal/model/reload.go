@@ -116,6 +116,7 @@ func (r *Routes) PlanToTrimNow(next *Routes) topology.Plan {
 		}
 		plan.Subscriptions = append(plan.Subscriptions, trimmed)
 	}
+	plan.Exchanges = r.Plan().Exchanges // for their streams
 	return plan
 }
 

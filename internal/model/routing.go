@@ -12,6 +12,9 @@ func (m *Message) IsBound(event *wire.Message) bool {
 	return m.AlwaysBound || slices.ContainsFunc(m.Bindings, func(b topology.Binding) bool { return m.Reaches(b, event) })
 }
 
+// HidesReturns reports whether the exchange takes every event, so that a confirm says nothing of a subscriber.
+func (m *Message) HidesReturns() bool { return m.AlternateExchange != "" || m.Retain > 0 }
+
 // Reaches reports whether a binding takes one event of the message.
 func (m *Message) Reaches(b topology.Binding, event *wire.Message) bool {
 	return b.Exchange == event.Exchange && b.Takes(m.ExchangeType, event.RoutingKey, event.Headers)
@@ -50,4 +53,18 @@ func (m *Message) alwaysHas(name, value string) bool {
 		return value == string(m.Version)
 	}
 	return m.AMQP != nil && m.AMQP.Headers[name].Text == value
+}
+
+// QueuesOf lists the shared queues to which the routes send one event of a message, which may be nil.
+func (r *Routes) QueuesOf(message *Message, event *wire.Message) (queues []string) {
+	if event.Exchange == "" {
+		return []string{event.RoutingKey}
+	}
+	takes := func(b topology.Binding) bool { return message.Reaches(b, event) }
+	for _, sub := range r.Subscriptions {
+		if message != nil && !sub.Topology.Broadcast && slices.ContainsFunc(sub.Topology.Bindings, takes) {
+			queues = append(queues, sub.Topology.Queue)
+		}
+	}
+	return queues
 }

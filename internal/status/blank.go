@@ -18,5 +18,9 @@ func BlankReport(routes *model.Routes) Report {
 		}
 		report.Subscriptions = append(report.Subscriptions, entry)
 	}
+	if routes.CanDelay() {
+		report.Delayed = &Delayed{}
+	}
+	report.Retained = blankRetained(routes)
 	return report
 }

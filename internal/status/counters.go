@@ -14,7 +14,11 @@ import (
 type Counters struct {
 	messages      sync.Map // model.Name to tally
 	subscriptions sync.Map // model.Name to *subscriptionCounters
+	overdue       atomic.Pointer[Failure]
 }
+
+// overdueLasts outlasts the time between two tries of an overdue message.
+const overdueLasts = 30 * time.Second
 
 type subscriptionCounters struct {
 	tally       tally
@@ -33,6 +37,8 @@ func (c *Counters) Listen(_ context.Context, e event.Event) {
 		}
 	case event.PublishAttempt:
 		c.message(e.Message)[Attempts].Add(int64(e.Count))
+	case event.Release:
+		c.countRelease(e)
 	case event.Delivery:
 		c.subscription(e.Subscription).countDelivery(e)
 	case event.Redelivery:
@@ -48,9 +54,21 @@ func (c *Counters) Listen(_ context.Context, e event.Event) {
 	}
 }
 
+func (c *Counters) countRelease(e event.Release) {
+	if !e.Again {
+		c.message(e.Message)[Count(e.Outcome)].Add(1)
+	}
+	if e.Outcome == event.Overdue {
+		c.overdue.Store(&Failure{Code: e.Code, Detail: e.Detail, At: e.At})
+	}
+}
+
 // Fill adds the counts and the last failures to a report, in which a running
 // subscription whose last call failed becomes [Failing].
 func (c *Counters) Fill(report *Report) {
+	if last := c.overdue.Load(); report.Delayed != nil && last != nil && time.Since(last.At) < overdueLasts {
+		report.Delayed.Failure = last
+	}
 	for i, message := range report.Messages {
 		report.Messages[i].Counts = c.message(model.Name(message.Name)).read()
 	}
@@ -71,7 +89,7 @@ func (c *Counters) ResetSubscription(name model.Name) { c.subscriptions.Delete(n
 func (c *Counters) message(name model.Name) tally {
 	found, ok := c.messages.Load(name)
 	if !ok {
-		found, _ = c.messages.LoadOrStore(name, newTally(PublishOutcomes, []Count{Attempts, Returns}))
+		found, _ = c.messages.LoadOrStore(name, newTally(PublishOutcomes, ReleaseOutcomes, []Count{Attempts, Returns}))
 	}
 	return found.(tally)
 }

@@ -31,6 +31,7 @@ const (
 // The counts that together make up one metric.
 var (
 	PublishOutcomes  = asCounts(event.PublishOutcomes...)
+	ReleaseOutcomes  = asCounts(event.ReleaseOutcomes...)
 	DeliveryOutcomes = asCounts(event.DeliveryOutcomes...)
 	Causes           = asCounts(wire.HandlerResultFailure, wire.HandlerException, wire.RetriesExhausted, wire.DecryptFailure, wire.DeserializeFailure)
 )

@@ -1,5 +1,7 @@
 package status
 
+import "time"
+
 // Explanation is where an event would go.
 type Explanation struct {
 	Message       string       `json:"message"`
@@ -11,6 +13,10 @@ type Explanation struct {
 	AMQP          *Properties  `json:"amqp,omitempty"`               // only with an event
 	RoutingKey    string       `json:"routing_key"`
 	Mandatory     bool         `json:"mandatory"`
+	MaxDelay      string       `json:"max_delay,omitempty"`
+	DeliverAt     time.Time    `json:"deliver_at,omitzero"` // only with an event that is delayed
+	Retain        string       `json:"retain,omitempty"`
+	Stream        string       `json:"stream,omitempty"` // which retains it
 	Subscriptions []Prediction `json:"subscriptions"`
 	// Faults are the subscriptions to the fault that a dead letter of the event would cause. They come only with requests.
 	Faults []Prediction `json:"faults,omitempty"`

@@ -35,6 +35,7 @@ type Heartbeat struct {
 	Gone bool `json:"goodbye,omitempty"`
 	// Orders holds, for each queue, the id of the last pause or resume of the fleet that it has obeyed.
 	Orders        map[string]string `json:"orders,omitempty"`
+	Delayed       *Delayed          `json:"delayed,omitempty"`
 	Messages      []Message         `json:"messages"`
 	Subscriptions []Subscription    `json:"subscriptions"`
 }
@@ -61,6 +62,7 @@ func (r *Report) Merge(heartbeats []Heartbeat) {
 		if heartbeat.Silent {
 			continue
 		}
+		r.Delayed.merge(heartbeat.Delayed)
 		for _, theirs := range heartbeat.Messages {
 			if m := messages[theirs.Name]; m != nil {
 				m.Counts, m.Rates = sum(m.Counts, theirs.Counts), sum(m.Rates, theirs.Rates)
@@ -73,6 +75,13 @@ func (r *Report) Merge(heartbeats []Heartbeat) {
 		}
 	}
 	slices.SortFunc(r.Replicas, func(a, b Replica) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.StartedAt.Compare(b.StartedAt)) })
+}
+
+// merge does nothing if either is nil.
+func (d *Delayed) merge(theirs *Delayed) {
+	if d != nil && theirs != nil {
+		d.Broken, d.Failure = cmp.Or(d.Broken, theirs.Broken), mergeFailures(d.Failure, theirs.Failure)
+	}
 }
 
 func zeroed(counts Counts) Counts {

@@ -18,6 +18,8 @@ type Report struct {
 	Broker        Broker         `json:"broker"`
 	Routes        Routes         `json:"routes"`
 	Outbox        *Outbox        `json:"outbox,omitempty"`
+	Delayed       *Delayed       `json:"delayed,omitempty"` // nil unless a message has max_delay
+	Retained      []Retained     `json:"retained,omitempty"`
 	Messages      []Message      `json:"messages"`
 	Subscriptions []Subscription `json:"subscriptions"`
 }

@@ -19,6 +19,8 @@ func LogEvents(log *slog.Logger) event.Listener {
 			log.Info("request failed", "message", e.Message, "id", e.ID, "code", e.Code)
 		case event.Parked:
 			log.Warn("parked a message of the outbox; it will be tried again", "message", e.Message, "id", e.ID, "error", e.Err)
+		case event.Release:
+			logRelease(log, &e)
 		case event.Delivery:
 			// Asking first spares each delivery's goroutine the larger stack that logging needs.
 			if e.Code != "" || log.Enabled(ctx, slog.LevelDebug) {
@@ -53,6 +55,18 @@ func logPublish(ctx context.Context, log *slog.Logger, e *event.Publish) {
 		write(slog.LevelWarn, "published, but no queue took it")
 	default:
 		write(slog.LevelDebug, "published")
+	}
+}
+
+func logRelease(log *slog.Logger, e *event.Release) {
+	switch {
+	case e.Again:
+	case e.Outcome == event.Overdue:
+		log.Warn("a delayed message cannot be published; keeping it and trying again", "message", e.Message, "id", e.ID, "code", e.Code, detail(e.Detail))
+	case e.Outcome == event.ReleasedUnrouted:
+		log.Warn("published a delayed message, but no queue took it", "message", e.Message, "id", e.ID, optional("routing_key", e.RoutingKey))
+	default:
+		log.Debug("published a delayed message", "message", e.Message, "id", e.ID)
 	}
 }
 

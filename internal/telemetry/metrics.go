@@ -17,6 +17,7 @@ var (
 	counters = map[string]string{
 		"hopgate.publishes":          "Events that were posted, by what became of them.",
 		"hopgate.publish.attempts":   "Tries to hand an event to the broker.",
+		"hopgate.releases":           "Delayed events whose time had come, by what became of them.",
 		"hopgate.returns":            "Events that the broker returned, because no queue took them.",
 		"hopgate.broker.blocks":      "Times that a resource alarm blocked publishing.",
 		"hopgate.broker.recoveries":  "Times that a lost connection was replaced.",
@@ -49,6 +50,8 @@ var (
 		"hopgate.outbox.oldest_age_seconds": "The age of the outbox's oldest message, or 0.",
 		"hopgate.history.behind_seconds":    "How long the history has not been written, or 0.",
 		"hopgate.backlog.age_seconds":       "An estimate of the age of the oldest message in a subscription's queue, or 0.",
+		"hopgate.delayed.messages":          "Delayed events on the broker, by state. Every replica reports the same.",
+		"hopgate.retained.messages":         "Events in an exchange's stream. Every replica reports the same.",
 		"hopgate.queue.messages":            "Messages that wait in a subscription's queue. Every replica reports the same.",
 		"hopgate.retry.messages":            "Messages in a subscription's retry tiers. Every replica reports the same.",
 		"hopgate.dead.messages":             "Messages in a subscription's dead-letter queue. Every replica reports the same.",
@@ -80,7 +83,9 @@ func (t *Telemetry) Observe(report func(context.Context) status.Report) error {
 	return errors.Join(failure, err)
 }
 
-func read(r status.Report, observe func(name string, value int64, labels ...attribute.KeyValue)) {
+type observer func(name string, value int64, labels ...attribute.KeyValue)
+
+func read(r status.Report, observe observer) {
 	observe("hopgate.ready", one(r.NotReady == ""))
 	observe("hopgate.broker.connected", one(r.Broker.Connected))
 	observe("hopgate.broker.blocked", one(r.Broker.Blocked))
@@ -101,6 +106,7 @@ func read(r status.Report, observe func(name string, value int64, labels ...attr
 		observe("hopgate.history.dropped", history.Dropped)
 		observe("hopgate.history.behind_seconds", secondsSince(history.BehindSince))
 	}
+	readLater(r, observe)
 	for _, m := range r.Messages {
 		message := attribute.String("message", m.Name)
 		for _, outcome := range status.PublishOutcomes {
@@ -133,6 +139,28 @@ func read(r status.Report, observe func(name string, value int64, labels ...attr
 			observe("hopgate.backlog.age_seconds", secondsSince(s.BacklogSince), sub)
 			observe("hopgate.retry.messages", s.Depth.InRetry, sub)
 			observe("hopgate.dead.messages", s.Depth.Dead, sub)
+		}
+	}
+}
+
+// readLater reads the metrics of delayed and retained messages.
+func readLater(r status.Report, observe observer) {
+	for _, retained := range r.Retained {
+		if retained.Count != nil {
+			observe("hopgate.retained.messages", *retained.Count, attribute.String("exchange", retained.Exchange))
+		}
+	}
+	if r.Delayed == nil {
+		return
+	}
+	if depth := r.Delayed.Depth; depth != nil {
+		for state, count := range map[string]int64{"waiting": depth.Waiting, "due": depth.Due, "overdue": depth.Overdue} {
+			observe("hopgate.delayed.messages", count, attribute.String("state", state))
+		}
+	}
+	for _, m := range r.Messages {
+		for _, outcome := range status.ReleaseOutcomes {
+			observe("hopgate.releases", m.Counts[outcome], attribute.String("message", m.Name), attribute.String("outcome", string(outcome)))
 		}
 	}
 }

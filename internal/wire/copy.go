@@ -184,7 +184,7 @@ func (h Headers) shrinkTo(room int) {
 
 // isDeliveryState reports whether a header would mislead the broker about any copy. CC routes further copies.
 func isDeliveryState(name string) bool {
-	return name == headerDeliveryCount || name == "x-acquired-count" || name == "CC" || name == "BCC"
+	return name == headerDeliveryCount || name == "x-acquired-count" || name == HeaderStreamOffset || name == "CC" || name == "BCC"
 }
 
 // isBrokerHistory reports whether a header would mislead about a copy that is to be delivered.

@@ -47,7 +47,9 @@ const (
 	HeaderRenewedBy = "hopgate-renewed-by"
 )
 
+// The broker's own headers.
 const (
+	HeaderStreamOffset  = "x-stream-offset"
 	headerDeath         = "x-death"
 	headerDeliveryCount = "x-delivery-count"
 )

@@ -16,6 +16,12 @@ const (
 	HTTPConversationID = "X-Conversation-Id"
 )
 
+// The HTTP headers that delay a publish.
+const (
+	HTTPDelay     = "Hopgate-Delay"
+	HTTPDeliverAt = "Hopgate-Deliver-At"
+)
+
 // The HTTP headers that describe a delivery.
 const (
 	HTTPMessage     = "Hopgate-Message"

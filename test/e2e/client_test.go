@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
@@ -24,12 +25,25 @@ import (
 var publishers = &http.Client{Timeout: assert.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
 var contract = sync.OnceValues(func() (routers.Router, error) {
+	openapi3filter.RegisterBodyDecoder("application/x-ndjson", decodeLines)
 	document, err := openapi3.NewLoader().LoadFromData([]byte(hopgate.OpenAPI))
 	if err != nil {
 		return nil, err
 	}
 	return legacy.NewRouter(document) // which validates the document too
 })
+
+// decodeLines reads JSON Lines as an array, which is how the contract describes them.
+func decodeLines(body io.Reader, _ http.Header, _ *openapi3.SchemaRef, _ openapi3filter.EncodingFn) (any, error) {
+	var lines []any
+	for decoder := json.NewDecoder(body); decoder.More(); {
+		lines = append(lines, nil)
+		if err := decoder.Decode(&lines[len(lines)-1]); err != nil {
+			return nil, err
+		}
+	}
+	return lines, nil
+}
 
 // answer is a gateway's response.
 type answer struct {
@@ -40,6 +54,7 @@ type answer struct {
 
 	ID, Code, Detail string
 	Routed, Spooled  bool
+	DeliverAt        time.Time `json:"deliver_at"`
 }
 
 // send returns an error only if there is no answer. Every answer is held to openapi.yaml.

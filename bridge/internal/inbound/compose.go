@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -26,10 +27,13 @@ type draft struct {
 
 // composeAll refuses the whole post if one of its events is invalid. A provider cannot mend
 // its array and send it again, so there an invalid event fails alone, in its receipt.
-func (p *Publisher) composeAll(ctx context.Context, post Post) ([]*draft, error) {
+func (p *Publisher) composeAll(ctx context.Context, post Post) (_ []*draft, err error) {
+	if post.deliverAt, err = deliveryTime(post.Message, post.Header, post.began); err != nil {
+		p.emit(ctx, event.Publish{Message: post.Message.Name, Outcome: event.Invalid})
+		return nil, err
+	}
 	drafts := make([]*draft, len(post.Events))
 	for i, item := range post.Events {
-		var err error
 		if drafts[i], err = compose(p.service, post, item); err == nil {
 			continue
 		}
@@ -62,7 +66,10 @@ func locate(err error, place payload.Place) error {
 }
 
 // Compose returns the message that a post's first event would become, and publishes nothing.
-func Compose(service model.Name, post Post) (*wire.Message, error) {
+func Compose(service model.Name, post Post) (_ *wire.Message, err error) {
+	if post.deliverAt, err = deliveryTime(post.Message, post.Header, time.Now()); err != nil {
+		return nil, err
+	}
 	d, err := compose(service, post, post.Events[0])
 	if err != nil {
 		return nil, err
@@ -95,6 +102,12 @@ func compose(service model.Name, post Post, item payload.Item) (d *draft, err er
 	source.ID, source.Message, source.RoutingKey = d.ID, string(message.Name), d.RoutingKey
 	if err := setProperties(message.AMQP, source, &d.Message); err != nil {
 		return nil, err
+	}
+	if !post.deliverAt.IsZero() {
+		d.SetDeliverAt(post.deliverAt)
+	}
+	if message.Retention != nil {
+		d.MarkRetained()
 	}
 	wire.Encrypt(&d.Message, message.Keyring)
 	return d, nil

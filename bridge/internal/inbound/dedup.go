@@ -6,7 +6,9 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hopgate/hopgate/bridge/internal/keyqueue"
 	"github.com/hopgate/hopgate/internal/event"
@@ -56,24 +58,40 @@ const claimed event.Outcome = "claimed"
 // isPublished reports whether a repeat of an event with this outcome needs no publishing.
 // One that no queue took does, since it may find a new binding.
 func isPublished(outcome event.Outcome) bool {
-	return outcome == event.Routed || outcome == event.Spooled
+	return outcome == event.Routed || outcome == event.Spooled || outcome == event.Delayed
 }
 
-// reachesQueue reports whether a published event is sure of a subscriber. The outbox answers
-// before the broker does, and an alternate exchange takes every event, so there the routes must say.
+// reachesQueue reports whether a published event is sure of a subscriber. The outbox and the ladder answer
+// before its exchange does, and an alternate exchange or a stream takes every event, so there the routes must say.
 func reachesQueue(message *model.Message, d *draft) bool {
 	switch d.receipt.Fate {
 	case event.Routed:
-		return message.AlternateExchange == "" || message.IsBound(&d.Message)
-	case event.Spooled:
+		return !message.HidesReturns() || message.IsBound(&d.Message)
+	case event.Spooled, event.Delayed:
 		return message.Mandatory || message.IsBound(&d.Message)
 	default:
 		return false
 	}
 }
 
+// entry holds the outcome, then "@" and the time in Unix milliseconds if the event is delayed, then a space and the fingerprint.
 func (dd *deduplicator) entry(d *draft, outcome event.Outcome) dedup.Entry {
-	return dedup.Entry{Key: dedup.Key(string(dd.service), "published", d.ID), Value: string(outcome) + " " + d.key.fingerprint}
+	value := string(outcome)
+	if at := d.receipt.DeliverAt; !at.IsZero() {
+		value += "@" + strconv.FormatInt(at.UnixMilli(), 10)
+	}
+	return dedup.Entry{Key: dedup.Key(string(dd.service), "published", d.ID), Value: value + " " + d.key.fingerprint}
+}
+
+// readEntry undoes entry.
+func readEntry(id, value string) (earlier Receipt, fingerprint string) {
+	value, fingerprint, _ = strings.Cut(value, " ")
+	outcome, at, _ := strings.Cut(value, "@")
+	earlier = Receipt{ID: id, Fate: event.Outcome(outcome)}
+	if milliseconds, err := strconv.ParseInt(at, 10, 64); err == nil {
+		earlier.DeliverAt = time.UnixMilli(milliseconds).UTC()
+	}
+	return earlier, fingerprint
 }
 
 // claim is a post's hold on its ids, from before its publish until the store knows the outcome.
@@ -134,12 +152,12 @@ func (dd *deduplicator) claimInStore(ctx context.Context, message *model.Message
 // answerRepeats goes by what the store held for each draft, and returns those still to publish.
 func answerRepeats(drafts []*draft, earlier []string) (fresh []*draft, err error) {
 	for i, d := range drafts {
-		outcome, earlierFingerprint, _ := strings.Cut(earlier[i], " ")
+		receipt, earlierFingerprint := readEntry(d.ID, earlier[i])
 		switch {
 		case earlierFingerprint != "" && d.key.fingerprint != "" && earlierFingerprint != d.key.fingerprint:
 			return nil, locate(problem.New(problem.KeyReused, "this Idempotency-Key has been used with another body, routing key or listed header; give each event a key of its own"), d.place)
-		case isPublished(event.Outcome(outcome)):
-			d.receipt = Receipt{ID: d.ID, Fate: event.Outcome(outcome)}
+		case isPublished(receipt.Fate):
+			d.receipt = receipt
 		default:
 			fresh = append(fresh, d)
 		}

@@ -23,7 +23,7 @@ func (p *Publisher) Forward(ctx context.Context, target *model.Message, id strin
 	}
 	span := spans.StartPublish(ctx, p.tracer, header, &d.Message)
 	err = send(&d.Message)
-	receipt := receiptFor(target, d.ID, err)
+	receipt := receiptFor(target, &d.Message, err)
 	endSpan(span, receipt.Failure)
 	if receipt.Failure != nil {
 		return errors.Join(receipt.Failure, err)

@@ -96,20 +96,11 @@ func (r *relay) findFull(ctx context.Context, b *backlog, m *wire.Message) fullQ
 	return found
 }
 
-// queuesOf lists the shared queues to which the routes send a message.
-func (r *relay) queuesOf(b *backlog, m *wire.Message) (queues []string) {
+// queuesOf lists the shared queues to which the relay's publish of a message goes.
+func (r *relay) queuesOf(b *backlog, m *wire.Message) []string {
+	if m.IsDelayed() {
+		return nil
+	}
 	routes := r.routes()
-	message := routes.Messages[model.Name(b.message)]
-	if m.Exchange == "" {
-		return []string{m.RoutingKey}
-	}
-	for _, sub := range routes.Subscriptions {
-		for _, binding := range sub.Topology.Bindings {
-			if message != nil && !sub.Topology.Broadcast && message.Reaches(binding, m) {
-				queues = append(queues, sub.Topology.Queue)
-				break
-			}
-		}
-	}
-	return queues
+	return routes.QueuesOf(routes.Messages[model.Name(b.message)], m)
 }

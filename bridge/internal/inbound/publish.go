@@ -28,6 +28,7 @@ type Post struct {
 	id        string // of a forward
 	requestID string // of a request
 	began     time.Time
+	deliverAt time.Time // zero unless it is delayed
 }
 
 // Publish is the inbound flow. It returns a receipt for each event once the broker
@@ -67,7 +68,7 @@ func (p *Publisher) Publish(ctx context.Context, post Post) ([]Receipt, error) {
 
 	// Turn each answer into a receipt.
 	for i, d := range claim.fresh {
-		d.receipt = receiptFor(post.Message, d.ID, errs[i])
+		d.receipt = receiptFor(post.Message, &d.Message, errs[i])
 		p.emit(ctx, post.event(&d.Message, d.receipt, errs[i]))
 		endSpan(d.span, d.receipt.Failure)
 	}

@@ -34,9 +34,10 @@ type Publisher struct {
 	log     *slog.Logger
 	tracer  trace.Tracer
 
-	dedup  *deduplicator
-	sender *sender
-	spool  *spool // nil without an outbox
+	dedup    *deduplicator
+	sender   *sender
+	spool    *spool // nil without an outbox
+	releaser *releaser
 }
 
 // New returns a publisher that is ready for use.
@@ -47,17 +48,29 @@ func New(routes *model.Routes, parts Parts) *Publisher {
 		log:     parts.Log,
 		tracer:  parts.Tracer,
 		dedup:   &deduplicator{service: routes.Service, store: parts.Store, emit: parts.Emit},
-		sender:  &sender{broker: parts.Broker, maxAttempts: routes.Broker.PublishAttempts, emit: parts.Emit},
+		sender:  &sender{broker: parts.Broker, ladder: routes.DelayLadder(), maxAttempts: routes.Broker.PublishAttempts, emit: parts.Emit},
 	}
 	if parts.Outbox != nil {
 		p.spool = &spool{outbox: parts.Outbox, sender: p.sender, changed: make(chan struct{}, 1)}
 	}
+	p.releaser = &releaser{broker: parts.Broker, routes: p.routes.Load, emit: parts.Emit, log: parts.Log, swapped: make(chan struct{}, 1)}
 	p.Swap(routes)
 	return p
 }
 
-// Swap puts other routes in force for the messages in the outbox. A post brings its own message.
-func (p *Publisher) Swap(routes *model.Routes) { p.routes.Store(routes) }
+// Swap puts other routes in force for the messages in the outbox and the ladders. A post brings its own message.
+func (p *Publisher) Swap(routes *model.Routes) {
+	p.routes.Store(routes)
+	tell(p.releaser.swapped)
+}
+
+// tell wakes the reader of a channel with room for one, unless that has been done.
+func tell(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
 
 // CanSpool reports whether some message can be taken while the broker is away.
 func (p *Publisher) CanSpool() bool {

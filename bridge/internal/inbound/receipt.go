@@ -16,19 +16,23 @@ import (
 // Receipt says what became of one event.
 type Receipt struct {
 	ID      string
-	Fate    event.Outcome  // Routed, Unrouted, Spooled, Fired or Failed
+	Fate    event.Outcome  // Routed, Unrouted, Spooled, Delayed, Fired or Failed
 	Failure *problem.Error // nil unless it has failed
+	// DeliverAt is zero unless it is delayed.
+	DeliverAt time.Time
 }
 
 // receiptFor turns the broker's answer into the caller's.
-func receiptFor(message *model.Message, id string, err error) Receipt {
-	switch {
+func receiptFor(message *model.Message, m *wire.Message, err error) Receipt {
+	switch id := m.ID; {
+	case err == nil && m.IsDelayed():
+		return Receipt{ID: id, Fate: event.Delayed, DeliverAt: m.DeliverAt()}
 	case err == nil && message.Confirm:
 		return Receipt{ID: id, Fate: event.Routed}
 	case err == nil:
 		return Receipt{ID: id, Fate: event.Fired}
 	case errors.Is(err, errSpooled):
-		return Receipt{ID: id, Fate: event.Spooled}
+		return Receipt{ID: id, Fate: event.Spooled, DeliverAt: m.DeliverAt()}
 	case errors.Is(err, broker.ErrUnroutable) && !message.Mandatory:
 		return Receipt{ID: id, Fate: event.Unrouted}
 	default:
@@ -38,7 +42,10 @@ func receiptFor(message *model.Message, id string, err error) Receipt {
 
 func problemFor(message *model.Message, id string, err error) *problem.Error {
 	_, isHeld := errors.AsType[*broker.HeldError](err)
+	refusal, isLadders := errors.AsType[*ladderError](err)
 	switch {
+	case isLadders:
+		return problem.New(problem.BrokerUnavailable, "%v, so the message was not published; %s", refusal, refusal.remedy)
 	case errors.Is(err, broker.ErrTooLarge):
 		return problem.New(problem.TooLarge, "%v, so it was not published; send less, or raise that limit", err)
 	case errors.Is(err, broker.ErrForbidden):
@@ -80,7 +87,7 @@ func receiptsOf(drafts []*draft) []Receipt {
 func (p Post) event(m *wire.Message, receipt Receipt, err error) event.Publish {
 	e := event.Publish{
 		Subject: event.SubjectOf(m), Message: p.Message.Name, Client: p.Client,
-		Outcome: receipt.Fate, Returned: errors.Is(err, broker.ErrUnroutable), Err: err,
+		Outcome: receipt.Fate, DeliverAt: receipt.DeliverAt, Returned: errors.Is(err, broker.ErrUnroutable), Err: err,
 	}
 	if !p.began.IsZero() {
 		e.Took = time.Since(p.began)

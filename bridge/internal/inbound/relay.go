@@ -120,7 +120,7 @@ func (r *relay) send(ctx context.Context, b *backlog, entries []outbox.Entry) (e
 		batch[i] = entry.Message
 	}
 	message := r.routes().Messages[model.Name(b.message)] // nil if a reload has dropped it
-	errs = r.broker.Publish(context.WithoutCancel(ctx), batch...)
+	errs = r.spool.sender.publish(context.WithoutCancel(ctx), batch)
 	poison := b.isolate(entries, errs, time.Now())
 
 	var done, toPark []outbox.Entry
@@ -128,7 +128,7 @@ func (r *relay) send(ctx context.Context, b *backlog, entries []outbox.Entry) (e
 		switch entry := entries[i]; {
 		case err == nil:
 			done = append(done, entry)
-		case errors.Is(err, broker.ErrUnroutable) && message != nil && message.MayGoUnrouted && !isUnbound(message, entry.Message, err):
+		case mayGoUnrouted(message, entry.Message, err):
 			done = append(done, entry)
 			r.emit(ctx, Post{Message: message}.event(entry.Message, Receipt{Fate: event.Unrouted}, err))
 		case b.shelf == outbox.Waiting && (poison || isRefusal(err)):
@@ -148,7 +148,7 @@ func (r *relay) send(ctx context.Context, b *backlog, entries []outbox.Entry) (e
 
 // isRefusal reports whether the broker has turned down this message, and so may well take the next.
 func isRefusal(err error) bool {
-	return isRejected(err) || errors.Is(err, broker.ErrUnroutable) || errors.Is(err, broker.ErrForbidden) || errors.Is(err, broker.ErrTooLarge)
+	return isRejected(err) || isLadderError(err) || errors.Is(err, broker.ErrUnroutable) || errors.Is(err, broker.ErrForbidden) || errors.Is(err, broker.ErrTooLarge)
 }
 
 func isRejected(err error) bool { return errors.Is(err, broker.ErrRejected) }

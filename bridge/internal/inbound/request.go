@@ -56,7 +56,7 @@ func (p *Publisher) sendAndAwait(ctx context.Context, post Post, request *wire.M
 	if err == nil || errors.Is(err, broker.ErrNoReply) || errors.Is(err, broker.ErrReplyLost) {
 		p.emit(ctx, post.event(request, Receipt{Fate: event.Routed}, nil))
 	} else {
-		p.emit(ctx, post.event(request, receiptFor(message, request.ID, err), err))
+		p.emit(ctx, post.event(request, receiptFor(message, request, err), err))
 	}
 	switch {
 	case errors.Is(err, broker.ErrNoReply):

@@ -3,10 +3,12 @@ package inbound
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -15,6 +17,7 @@ import (
 // sender hands messages to the broker.
 type sender struct {
 	broker      broker.Broker
+	ladder      topology.Ladder
 	maxAttempts int
 	emit        event.Listener
 }
@@ -29,7 +32,7 @@ func (s *sender) sendOnce(ctx context.Context, message *model.Message, batch []*
 		return s.broker.Fire(ctx, batch...)
 	}
 	began := time.Now()
-	errs := s.broker.Publish(ctx, batch...)
+	errs := s.publish(ctx, batch)
 	if !errors.Is(errs[0], broker.ErrUnavailable) && !errors.Is(errs[0], broker.ErrBlocked) {
 		attempt.Took = time.Since(began)
 	}
@@ -37,17 +40,57 @@ func (s *sender) sendOnce(ctx context.Context, message *model.Message, batch []*
 	return errs
 }
 
-// sendWithRetries sends a batch, and then again those of its messages that
-// another attempt may help. It returns each message's final error.
+// publish is [broker.Broker.Publish], but sends the delayed messages of the batch into the ladder.
+func (s *sender) publish(ctx context.Context, batch []*wire.Message) []error {
+	if !slices.ContainsFunc(batch, (*wire.Message).IsDelayed) {
+		return s.broker.Publish(ctx, batch...)
+	}
+	addressed, now := slices.Clone(batch), time.Now()
+	for i, m := range batch {
+		if m.IsDelayed() {
+			addressed[i] = intoLadder(s.ladder, m, now)
+		}
+	}
+	errs := publishMixed(ctx, s.broker, addressed)
+	for i, m := range batch {
+		if m.IsDelayed() {
+			errs[i] = fromLadder(s.ladder.Name, errs[i])
+		}
+	}
+	return errs
+}
+
+// publishMixed is [broker.Broker.Publish] for a batch with several exchanges. It keeps the order within each.
+func publishMixed(ctx context.Context, b broker.Broker, batch []*wire.Message) []error {
+	groups, indexes := map[string][]*wire.Message{}, map[string][]int{}
+	for i, m := range batch {
+		groups[m.Exchange], indexes[m.Exchange] = append(groups[m.Exchange], m), append(indexes[m.Exchange], i)
+	}
+	errs := make([]error, len(batch))
+	for exchange, group := range groups {
+		for n, err := range b.Publish(ctx, group...) {
+			errs[indexes[exchange][n]] = err
+		}
+	}
+	return errs
+}
+
+// sendWithRetries returns each message's final error.
 func (s *sender) sendWithRetries(ctx context.Context, message *model.Message, batch []*wire.Message) []error {
-	errs := s.sendOnce(ctx, message, batch)
+	send := func(batch []*wire.Message) []error { return s.sendOnce(ctx, message, batch) }
+	return withRetries(ctx, batch, s.maxAttempts, send, isTransient)
+}
+
+// withRetries sends a batch, and then again those of its messages that another attempt may help.
+func withRetries(ctx context.Context, batch []*wire.Message, maxAttempts int, send func([]*wire.Message) []error, mayHelp func(error) bool) []error {
+	errs := send(batch)
 	var pending []int // indexes into batch
 	for i, err := range errs {
-		if isTransient(err) {
+		if mayHelp(err) {
 			pending = append(pending, i)
 		}
 	}
-	for attempts := 1; len(pending) > 0 && attempts < s.maxAttempts; attempts++ {
+	for attempts := 1; len(pending) > 0 && attempts < maxAttempts; attempts++ {
 		if err := backoff.Sleep(ctx, publishBackoff.Delay(attempts-1)); err != nil {
 			break
 		}
@@ -56,9 +99,9 @@ func (s *sender) sendWithRetries(ctx context.Context, message *model.Message, ba
 			messages[n] = batch[i]
 		}
 		pending = nil
-		for n, err := range s.sendOnce(ctx, message, messages) {
+		for n, err := range send(messages) {
 			errs[sent[n]] = combine(errs[sent[n]], err)
-			if isTransient(err) {
+			if mayHelp(err) {
 				pending = append(pending, sent[n])
 			}
 		}
@@ -85,4 +128,15 @@ func combine(earlier, latest error) error {
 // the routes ask for. The message is nil if a reload has dropped it.
 func isUnbound(message *model.Message, m *wire.Message, err error) bool {
 	return errors.Is(err, broker.ErrUnroutable) && message != nil && message.IsBound(m)
+}
+
+// mayGoUnrouted reports whether m came back, and the routes mean no queue to take it.
+func mayGoUnrouted(message *model.Message, m *wire.Message, err error) bool {
+	return errors.Is(err, broker.ErrUnroutable) && message != nil && message.MayGoUnrouted && !message.IsBound(m)
+}
+
+// isHeldByProblem reports whether a message was held back by more than a check of the topology.
+func isHeldByProblem(err error) bool {
+	_, isHeld := errors.AsType[*broker.HeldError](err)
+	return isHeld && !errors.Is(err, broker.ErrStarting)
 }

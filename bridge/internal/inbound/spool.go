@@ -78,6 +78,8 @@ func shelfFor(message *model.Message, m *wire.Message, err error) outbox.Shelf {
 	switch {
 	case errors.Is(err, broker.ErrRejected): // another try at once would only give the other queues a copy
 		return outbox.Parked
+	case isLadderError(err): // which must not hold up the events that are not delayed
+		return outbox.Parked
 	case isTransient(err), errors.Is(err, broker.ErrBlocked), errors.Is(err, broker.ErrForbidden), isUnbound(message, m, err):
 		return outbox.Waiting
 	}
@@ -109,9 +111,4 @@ func (s *spool) append(shelf outbox.Shelf, message *model.Message, batch []*wire
 	return errSpooled
 }
 
-func (s *spool) wakeRelay() {
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
-}
+func (s *spool) wakeRelay() { tell(s.changed) }

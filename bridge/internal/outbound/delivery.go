@@ -72,8 +72,11 @@ func (d *delivery) lastFailure() time.Time {
 	return d.lastFailed
 }
 
-// published is zero for a message that does not say how old it is.
+// published is when a delayed message was due. It is zero for a message that does not say how old it is.
 func (d *delivery) published() time.Time {
+	if d.IsDelayed() {
+		return d.DeliverAt()
+	}
 	made, ok := wire.TimeOfID(d.brokerID)
 	if ok && made.Sub(d.Timestamp).Abs() < 2*time.Second {
 		return made // which has the fraction of a second that AMQP drops
@@ -94,8 +97,8 @@ func (d *delivery) expiry() time.Time {
 	if d.settings.MaxAge == 0 {
 		return time.Time{}
 	}
-	if replayed := d.Headers.Time(wire.HeaderReplayedAt); !replayed.IsZero() {
-		return replayed.Add(d.settings.MaxAge)
+	if since := cmp.Or(d.Headers.Time(wire.HeaderReplayedAt), d.DeliverAt()); !since.IsZero() {
+		return since.Add(d.settings.MaxAge)
 	}
 	if published, known := d.decoded.publishedAt(); known {
 		return published.Add(d.settings.MaxAge + time.Second) // AMQP drops the fraction of a second

@@ -55,6 +55,15 @@ func Predict(routes *model.Routes, sub *model.Subscription, message *model.Messa
 	}
 }
 
+// FiltersOut reports whether a subscription can read a message, and its filter does not want it.
+func FiltersOut(routes *model.Routes, sub *model.Subscription, m *wire.Message) bool {
+	if sub.Filter == nil {
+		return false
+	}
+	in, err := (&decoder{routes: routes, settings: sub}).decode(m)
+	return err == nil && filter(sub.Filter, in) == filtered
+}
+
 // Preview returns the call that a subscription would make for m, with its secrets hidden. It
 // returns nil if there would be none. A transform sees "[secret]" as the value of each var.
 func Preview(routes *model.Routes, sub *model.Subscription, m *wire.Message) *status.Call {

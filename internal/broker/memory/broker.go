@@ -28,7 +28,9 @@ type routing struct {
 	plan       topology.Plan
 	routes     map[string][]route // by exchange
 	queues     map[string]*queue
-	alternates map[string]*queue // by exchange
+	alternates map[string]*queue            // by exchange
+	retained   map[string]topology.Exchange // those with a stream, by name
+	ladders    map[string]topology.Ladder   // by name, which is also that of the one queue that serves as all of its rungs
 }
 
 // route is a binding.
@@ -68,7 +70,11 @@ func (b *Broker) Trim(old topology.Plan) {
 func (b *Broker) rebuild(plan topology.Plan, keep func(route) bool) {
 	current := b.routing.Load()
 	next := &routing{plan: plan, routes: map[string][]route{}, queues: maps.Clone(current.queues), alternates: map[string]*queue{}}
+	next.retained, next.ladders = map[string]topology.Exchange{}, map[string]topology.Ladder{}
 	next.add(plan)
+	for _, retention := range plan.Retentions() {
+		_ = b.streams.Ensure(topology.Stream{Name: retention.Stream, MaxAge: retention.MaxAge}) // it cannot fail
+	}
 	for exchange, routes := range current.routes {
 		for _, r := range routes {
 			if keep(r) && !slices.Contains(next.routes[exchange], r) {
@@ -86,6 +92,13 @@ func (rt *routing) add(plan topology.Plan) {
 		if exchange.Alternate != "" {
 			rt.alternates[exchange.Name] = rt.queue(exchange.Alternate)
 		}
+		if exchange.Retention != nil {
+			rt.retained[exchange.Name] = exchange
+		}
+	}
+	for _, ladder := range plan.Ladders {
+		rt.ladders[ladder.Name] = ladder
+		rt.queue(ladder.Name).configureTier(0, rt.queue(ladder.End().Name))
 	}
 	for _, sub := range plan.Subscriptions {
 		main, dead := rt.queue(sub.Queue), rt.queue(sub.DeadLetters().Name)
@@ -135,12 +148,18 @@ func (b *Broker) Publish(_ context.Context, batch ...*wire.Message) []error {
 				waiter.(chan wire.Message) <- *m
 			}
 		}
-		errs[i] = b.routing.Load().publish(m)
+		errs[i] = b.routing.Load().publish(m, &b.streams)
 	}
 	return errs
 }
 
-func (rt *routing) publish(m *wire.Message) (err error) {
+func (rt *routing) publish(m *wire.Message, streams *streams) (err error) {
+	if ladder, isLadder := rt.ladders[m.Exchange]; isLadder {
+		waiting := *m
+		waiting.Expiration = ladder.Wait(m.RoutingKey)
+		return rt.queues[ladder.Name].offer(waiting)
+	}
+	isRetained := rt.retain(m, streams)
 	reached := map[*queue]bool{}
 	for _, r := range rt.routes[m.Exchange] {
 		if !reached[r.queue] && r.binding.Takes(r.kind, m.RoutingKey, m.Headers) {
@@ -151,10 +170,21 @@ func (rt *routing) publish(m *wire.Message) (err error) {
 	switch alternate := rt.alternates[m.Exchange]; {
 	case len(reached) == 0 && alternate != nil:
 		return alternate.offer(*m)
-	case len(reached) == 0 && !m.Optional:
+	case len(reached) == 0 && !m.Optional && !isRetained:
 		return broker.ErrUnroutable
 	}
 	return err
+}
+
+// retain adds a message to its exchange's stream, and reports whether there is one that takes it.
+func (rt *routing) retain(m *wire.Message, streams *streams) bool {
+	exchange, hasStream := rt.retained[m.Exchange]
+	takes := func(b topology.Binding) bool { return b.Takes(exchange.Type, m.RoutingKey, m.Headers) }
+	if !hasStream || !slices.ContainsFunc(exchange.Retention.Bindings(), takes) {
+		return false
+	}
+	streams.append(exchange.Retention.Stream, *m)
+	return true
 }
 
 // Fire implements [broker.Broker].

@@ -65,3 +65,15 @@ func (b *Broker) Depths(subs []topology.Subscription) ([]*status.Depth, error) {
 	}
 	return depths, nil
 }
+
+// Lengths counts what waits in each ladder, as if all of it were in the lowest rung, and what each stream retains.
+func (b *Broker) Lengths() status.Lengths {
+	rt, lengths := b.routing.Load(), status.Lengths{}
+	for _, ladder := range rt.plan.Ladders {
+		lengths[ladder.Rung(0).Name], lengths[ladder.End().Name] = rt.queues[ladder.Name].len(), rt.queues[ladder.End().Name].len()
+	}
+	for _, retention := range rt.plan.Retentions() {
+		lengths[retention.Stream] = b.streams.len(retention.Stream)
+	}
+	return lengths
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/wire"
 )
 
 // maxStreamBytes is the most that a stream keeps, whatever its own limit.
@@ -22,10 +23,16 @@ type streams struct {
 // stream is guarded by the mutex of its streams.
 type stream struct {
 	limits  topology.Stream
-	entries []broker.Entry
+	entries []stored
 	next    int64 // offset
 	bytes   int64
 	grown   chan struct{} // closed and replaced with each entry
+}
+
+// stored is an entry, and when it came.
+type stored struct {
+	broker.Entry
+	at time.Time
 }
 
 // DialStreams is a [broker.StreamDialer].
@@ -50,23 +57,27 @@ func (s *streams) Ensure(limits topology.Stream) error {
 }
 
 func (s *streams) Append(_ context.Context, name string, body []byte) error {
+	s.append(name, wire.Message{Timestamp: time.Now(), Body: body})
+	return nil
+}
+
+func (s *streams) append(name string, m wire.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	st := s.named(name)
-	st.entries = append(st.entries, broker.Entry{Offset: st.next, At: time.Now(), Body: body})
-	st.next, st.bytes = st.next+1, st.bytes+int64(len(body))
+	st.entries = append(st.entries, stored{broker.Entry{Offset: st.next, Message: m}, time.Now()})
+	st.next, st.bytes = st.next+1, st.bytes+int64(len(m.Body))
 	for len(st.entries) > 1 && st.isOverLimits() {
 		st.bytes -= int64(len(st.entries[0].Body))
-		st.entries[0], st.entries = broker.Entry{}, st.entries[1:]
+		st.entries[0], st.entries = stored{}, st.entries[1:]
 	}
 	close(st.grown)
 	st.grown = make(chan struct{})
-	return nil
 }
 
 func (st *stream) isOverLimits() bool {
 	return st.bytes > maxStreamBytes || st.limits.MaxBytes > 0 && st.bytes > st.limits.MaxBytes ||
-		st.limits.MaxAge > 0 && time.Since(st.entries[0].At) > st.limits.MaxAge
+		st.limits.MaxAge > 0 && time.Since(st.entries[0].at) > st.limits.MaxAge
 }
 
 func (s *streams) Read(ctx context.Context, name string, from broker.Position) (broker.Entries, error) {
@@ -95,10 +106,13 @@ func (s *streams) offsetOf(name string, from broker.Position) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	st := s.named(name)
-	if from.Last {
+	switch {
+	case from.Last:
 		return st.next - 1
+	case from.Offset > 0:
+		return from.Offset
 	}
-	i, _ := slices.BinarySearchFunc(st.entries, from.Since, func(e broker.Entry, at time.Time) int { return e.At.Compare(at) })
+	i, _ := slices.BinarySearchFunc(st.entries, from.Since, func(e stored, at time.Time) int { return e.at.Compare(at) })
 	return st.next - int64(len(st.entries)-i)
 }
 
@@ -111,7 +125,13 @@ func (s *streams) entryFrom(name string, offset int64) (broker.Entry, <-chan str
 	if unread <= 0 {
 		return broker.Entry{}, st.grown
 	}
-	return st.entries[int64(len(st.entries))-unread], nil
+	return st.entries[int64(len(st.entries))-unread].Entry, nil
+}
+
+func (s *streams) len(name string) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return int64(len(s.named(name).entries))
 }
 
 func (s *streams) Close() {}

@@ -9,14 +9,20 @@ import (
 func (p Plan) Since(old Plan) Plan {
 	before := old.byQueue()
 	return Plan{
-		Exchanges:     slices.DeleteFunc(slices.Clone(p.Exchanges), func(e Exchange) bool { return slices.Contains(old.Exchanges, e) }),
+		Exchanges:     slices.DeleteFunc(slices.Clone(p.Exchanges), func(e Exchange) bool { return slices.ContainsFunc(old.Exchanges, e.Equal) }),
+		Ladders:       slices.DeleteFunc(slices.Clone(p.Ladders), func(l Ladder) bool { return slices.Contains(old.Ladders, l) }),
 		Subscriptions: slices.DeleteFunc(slices.Clone(p.Subscriptions), func(s Subscription) bool { return reflect.DeepEqual(s, before[s.key()]) }),
 	}
 }
 
-// Unbound returns the plan without its subscriptions' bindings.
+// Unbound returns the plan without the bindings of its subscriptions and streams, and without its ladders.
 func (p Plan) Unbound() Plan {
-	p.Subscriptions = slices.Clone(p.Subscriptions)
+	p.Exchanges, p.Subscriptions, p.Ladders = slices.Clone(p.Exchanges), slices.Clone(p.Subscriptions), nil
+	for i, e := range p.Exchanges {
+		if r := e.Retention; r != nil {
+			p.Exchanges[i].Retention = &Retention{Stream: r.Stream, Exchange: r.Exchange, MaxAge: r.MaxAge}
+		}
+	}
 	for i := range p.Subscriptions {
 		p.Subscriptions[i].Bindings = nil
 	}

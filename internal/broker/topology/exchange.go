@@ -3,6 +3,7 @@ package topology
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 )
 
@@ -16,7 +17,12 @@ type Exchange struct {
 	External bool
 	// ForFaults says that only faults are published to it.
 	ForFaults bool
+	// Retention keeps its messages, or is nil.
+	Retention *Retention
 }
+
+// Equal reports whether two exchanges are the same in every setting.
+func (e Exchange) Equal(other Exchange) bool { return reflect.DeepEqual(e, other) }
 
 // Arguments are those with which the exchange is declared.
 func (e Exchange) Arguments() map[string]any {

@@ -14,7 +14,11 @@ import (
 type Plan struct {
 	Exchanges     []Exchange
 	Subscriptions []Subscription
+	Ladders       []Ladder // none, unless a message can be delayed
 }
+
+// IsEmpty reports whether the plan asks for nothing.
+func (p Plan) IsEmpty() bool { return len(p.Exchanges)+len(p.Subscriptions)+len(p.Ladders) == 0 }
 
 // AlternateQueues lists the queues of the alternate exchanges, each once.
 func (p Plan) AlternateQueues() (queues []Queue) {
@@ -35,7 +39,7 @@ type QueueType string
 const (
 	Quorum  QueueType = "quorum"
 	Classic QueueType = "classic"
-	// StreamQueue is only for a [Stream].
+	// StreamQueue is only for a [Stream] or a [Retention].
 	StreamQueue QueueType = "stream"
 )
 
@@ -70,7 +74,7 @@ type External struct {
 	Presumed []Binding
 }
 
-// Queue is one of a [Subscription]'s queues.
+// Queue is a queue or a stream, as it is declared.
 type Queue struct {
 	Name string
 	Type QueueType
@@ -78,6 +82,8 @@ type Queue struct {
 	Exchange string
 	// DeadLetterExchange is where the broker sends expired and rejected messages, or "".
 	DeadLetterExchange string
+	// KeepsKey leaves those messages their routing key.
+	KeepsKey bool
 	// Delay is how long a message stays before it expires, or 0 for no limit.
 	Delay        time.Duration
 	SingleActive bool
@@ -179,6 +185,8 @@ func (q Queue) Arguments() map[string]any {
 	}
 	if q.DeadLetterExchange != "" {
 		args["x-dead-letter-exchange"] = q.DeadLetterExchange
+	}
+	if q.DeadLetterExchange != "" && !q.KeepsKey {
 		args["x-dead-letter-routing-key"] = ""
 	}
 	if q.SingleActive {

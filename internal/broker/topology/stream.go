@@ -1,9 +1,6 @@
 package topology
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // Stream is a log that every reader can read whole. A fanout exchange of the same name feeds it,
 // so that writing needs no permission on the default exchange.
@@ -33,6 +30,9 @@ const (
 	ArgSegmentSize = "x-stream-max-segment-size-bytes"
 )
 
+// maxSegmentSize is far below the default of 500 MB, because the broker drops only whole segments.
+const maxSegmentSize = 32 << 20
+
 // Queue is the stream as it is declared.
 func (s Stream) Queue() Queue {
 	return Queue{Name: s.Name, Type: StreamQueue, Exchange: s.Name, Extra: s.limits()}
@@ -41,11 +41,10 @@ func (s Stream) Queue() Queue {
 func (s Stream) limits() map[string]any {
 	limits := map[string]any{}
 	if s.MaxAge > 0 {
-		limits[ArgMaxAge] = fmt.Sprintf("%ds", int64(s.MaxAge.Seconds()))
+		limits[ArgMaxAge] = ageText(s.MaxAge)
 	}
 	if s.MaxBytes > 0 {
-		// The broker drops only whole segments, which are of 500 MB by default.
-		limits[ArgMaxBytes], limits[ArgSegmentSize] = s.MaxBytes, min(s.MaxBytes/16, 32<<20)
+		limits[ArgMaxBytes], limits[ArgSegmentSize] = s.MaxBytes, min(s.MaxBytes/16, maxSegmentSize)
 	}
 	return limits
 }

@@ -1,0 +1,84 @@
+package amqp
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/broker/topology"
+	"github.com/hopgate/hopgate/internal/model"
+)
+
+// retention declares or verifies an exchange's stream, unless it is nil. A stream that was made to
+// keep more or less is used as it is.
+func (d *declarer) retention(r *topology.Retention) error {
+	if r == nil {
+		return nil
+	}
+	var otherAge error
+	err := d.queue(r.Queue())
+	switch mismatch, _ := errors.AsType[*mismatchError](err); {
+	case mismatch != nil && mismatch.argument == topology.ArgMaxAge:
+		otherAge = otherAgeOf(r, mismatch.current)
+	case mismatch != nil && mismatch.argument == topology.ArgSegmentSize:
+	case err != nil:
+		return err
+	}
+	if d.onAge != nil {
+		d.onAge(r.Stream, otherAge)
+	}
+	for _, binding := range r.Bindings() {
+		if err := d.bind(r.Stream, binding); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func otherAgeOf(r *topology.Retention, current string) error {
+	if age, err := time.ParseDuration(current); err == nil {
+		current = model.FormatDuration(age)
+	}
+	return &broker.Problem{
+		Reason: fmt.Sprintf("stream %q was made with retain: %s, and keeps %s only under a policy, which the gateway cannot see", r.Stream, current, model.FormatDuration(r.MaxAge)),
+		Remedy: "to set that policy, " + topology.HowToChangeAge,
+	}
+}
+
+// noteAge records why a stream may not keep what the routes ask for, or nil.
+func (u *upkeep) noteAge(stream string, otherAge error) {
+	if fmt.Sprint(u.routing.Load().problems.Ages[stream]) == fmt.Sprint(otherAge) {
+		return
+	}
+	if otherAge != nil {
+		u.log.Warn("a stream may not keep what the routes ask for", "error", otherAge)
+	}
+	u.change(func() { u.ages[stream] = otherAge })
+}
+
+// streamIsMissing reports whether a queue that is missing is a stream that was in place.
+func (u *upkeep) streamIsMissing(name string) (wasInPlace bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	r := u.plan.RetentionOf(name)
+	if r == nil {
+		return false
+	}
+	verdict, checked := u.exchanges[r.Exchange]
+	return checked && verdict == nil
+}
+
+// pruneRetention only unbinds, since the broker cannot say whether anyone still needs what a stream holds.
+func (p *pruner) pruneRetention(dropped topology.Retention, isStillUsed bool) {
+	if _, err := p.inspect(dropped.Stream); isNotFound(err) || p.err != nil {
+		return
+	}
+	for _, binding := range dropped.Bindings() {
+		p.record("unbind", dropped.Stream, "from "+binding.String())
+	}
+	p.applyChange(func() error { return p.unbind(dropped.Stream, dropped.Bindings()) })
+	if !isStillUsed {
+		p.record("keep", dropped.Stream, fmt.Sprintf(`it may hold retained messages; "rabbitmqctl delete_queue %s" deletes it`, dropped.Stream))
+	}
+}

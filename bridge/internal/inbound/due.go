@@ -1,0 +1,75 @@
+package inbound
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/event"
+	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/internal/wire"
+)
+
+// due is a message that has reached the end of a ladder.
+type due struct {
+	*broker.Delivery
+	message  *model.Message // nil if the routes no longer have it
+	released *wire.Message  // as it is to be published; nil if it is in a newer format
+	overdue  wire.Overdue
+}
+
+// newDue goes by today's routes, since the subscriptions are bound by those.
+func newDue(routes *model.Routes, delivery *broker.Delivery) *due {
+	d := &due{Delivery: delivery, message: routes.ByType[delivery.Type], released: delivery.ReleasedCopy(), overdue: delivery.Overdue()}
+	switch {
+	case d.released == nil:
+		d.overdue.Code = codeUnknownFormat
+	case d.message != nil:
+		readdress(d.released, d.message)
+	}
+	return d
+}
+
+func readdress(m *wire.Message, message *model.Message) {
+	m.Exchange = string(message.Exchange)
+	if len(message.RoutingKey.Refs()) == 0 {
+		m.RoutingKey = message.RoutingKey.String()
+	}
+	if properties := message.AMQP; properties != nil {
+		m.Expiration, m.Transient = properties.Expiration, !properties.Persistent
+	}
+}
+
+// isEarly is true where clocks differ, or a policy has shortened a rung.
+func (d *due) isEarly(now time.Time) bool { return d.released != nil && now.Before(d.DeliverAt()) }
+
+func (d *due) mustWait(now time.Time) bool {
+	return d.released == nil || d.isEarly(now) || now.Before(d.overdue.NotBefore)
+}
+
+// mayGoUnrouted reports whether the broker has returned a message that no queue is meant to take.
+// That cannot be said of one whose routing key is from older routes.
+func (d *due) mayGoUnrouted(err error) bool {
+	return mayGoUnrouted(d.message, d.released, err) && d.message.RoutingKey.Keys().Matches(d.released.RoutingKey)
+}
+
+// waitingCopy returns the message as it goes back into a ladder.
+func (d *due) waitingCopy(routes *model.Routes, now time.Time) *wire.Message {
+	if d.isEarly(now) {
+		return intoLadder(routes.DelayLadder(), d.released, now)
+	}
+	ladder := routes.OverdueLadder()
+	return d.OverdueCopy(ladder.Name, ladder.Key(ladder.Step), d.overdue)
+}
+
+func (d *due) event(outcome event.Outcome, at time.Time) event.Release {
+	m := cmp.Or(d.released, &d.Message)
+	e := event.Release{Subject: event.SubjectOf(m), Outcome: outcome, At: at}
+	if d.message != nil {
+		e.Message = d.message.Name
+	}
+	if outcome == event.Overdue {
+		e.Code, e.Detail, e.Again = d.overdue.Code, explainOverdue(d.overdue.Code, m), d.Overdue().Code != ""
+	}
+	return e
+}
