@@ -38,7 +38,9 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "The webhook of {{ $labels.subscription }} is down"}
       - alert: HopgateUnrouted
-        expr: sum by (job, message) (increase(hopgate_publishes_total{outcome="unrouted"}[10m])) > 0
+        expr: >-
+          sum by (job, message) (increase(hopgate_publishes_total{outcome="unrouted"}[10m])) > 0
+          or sum by (job, message) (increase(hopgate_releases_total{outcome="released_unrouted"}[10m])) > 0
         labels: {severity: warning}
         annotations: {summary: "No queue takes {{ $labels.message }}"}
       - alert: HopgateDeliveriesFailing
@@ -63,6 +65,17 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "Messages have waited over 15 minutes for {{ $labels.subscription }}"}
+      - alert: HopgateDelayedStuck
+        expr: max by (job) (hopgate_delayed_messages{state="due"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $value }} delayed messages are due, and wait for a replica to publish them"}
+      # An overdue message is not counted while a replica tries it, so a single reading may miss it.
+      - alert: HopgateDelayedOverdue
+        expr: max by (job) (max_over_time(hopgate_delayed_messages{state="overdue"}[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} delayed messages are overdue"}
       - alert: HopgateHistoryBehind
         expr: hopgate_history_behind_seconds > 300
         labels: {severity: warning}

@@ -185,3 +185,33 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: hopgate, instance: a}
             exp_annotations: {summary: "a has not written its history for 5 minutes"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_delayed_messages{job="hopgate",instance="a",state="waiting"}', values: 500x40}
+      - {series: 'hopgate_delayed_messages{job="hopgate",instance="a",state="due"}', values: 0x3 40 0x4 7x30}
+      - {series: 'hopgate_delayed_messages{job="hopgate",instance="b",state="due"}', values: 0x3 40 0x4 7x30}
+    alert_rule_test:
+      - {alertname: HopgateDelayedStuck, eval_time: 9m}
+      - {alertname: HopgateDelayedOverdue, eval_time: 16m}
+      - alertname: HopgateDelayedStuck
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hopgate}
+            exp_annotations: {summary: "7 delayed messages are due, and wait for a replica to publish them"}
+  - interval: 1m
+    input_series:
+      - {series: 'hopgate_delayed_messages{job="hopgate",instance="a",state="overdue"}', values: 0x9 2x2 0 2x26}
+      - {series: 'hopgate_releases_total{job="hopgate",instance="a",message="reminder",outcome="released_unrouted"}', values: 0x9 1x30}
+    alert_rule_test:
+      - {alertname: HopgateDelayedOverdue, eval_time: 9m}
+      - {alertname: HopgateUnrouted, eval_time: 9m}
+      - alertname: HopgateDelayedOverdue
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate}
+            exp_annotations: {summary: "2 delayed messages are overdue"}
+      - alertname: HopgateUnrouted
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hopgate, message: reminder}
+            exp_annotations: {summary: "No queue takes reminder"}
