@@ -4,6 +4,7 @@
 //   #/fleet                  #billing/dead-letters?search=&cause=&code=&page=&after=
 //   #/trace?q=&by=&since=    #billing/dead-letters/<fingerprint>
 //                            #billing/retries
+//                            #billing/retained
 
 import { withQuery } from "./api.js";
 

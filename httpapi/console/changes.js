@@ -25,7 +25,7 @@ export const ACTIONS = {
 const dialog = $("#confirm");
 for (const button of $$("button", dialog)) button.onclick = () => dialog.close(button.value);
 
-function agreed(action, question, bounds) {
+export function agreed(action, question, bounds) {
   say($("#question"), question);
   say($("#consequence"), joined([action.consequence, bounds], " "));
   say($("#agree"), action.verb, action.destroys ? "bad" : "good");

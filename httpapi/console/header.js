@@ -13,7 +13,7 @@ export function showHeader() {
   say($("#service"), status.service);
   say($("#broker"), ...(!broker.connected ? ["Broker disconnected", "bad"] : broker.blocked ? ["Broker blocked", "warn"] : ["Broker connected", "good"]));
   say($("#replica-count"), replicas.length, replicas.some((replica) => problemsOf(replica).length) ? "warn" : "quiet");
-  const notReady = !subscriptions.some((sub) => sub.broken) && status.not_ready; // a broken row says it itself
+  const notReady = !subscriptions.some((sub) => sub.broken) && !status.delayed?.broken && status.not_ready; // the overview says what is broken
   showNotes($("#banners"), [
     ["Not ready", notReady, "bad"],
     ["The broker cannot be used in full", !notReady && broker.fault, "bad"],

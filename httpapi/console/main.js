@@ -12,6 +12,7 @@ import { showConnectionLost, showHeader } from "./header.js";
 import { letter } from "./letter.js";
 import { list } from "./list.js";
 import { overview } from "./overview.js";
+import { canReplay, replay } from "./replay.js";
 import { enter } from "./session.js";
 import { poll, status, subscriptionNamed } from "./status.js";
 import { health, subscription } from "./subscription.js";
@@ -20,12 +21,13 @@ import { joined } from "./words.js";
 
 const missing = { root: $("#missing") };
 const PAGES = new Map([["", overview], ["fleet", fleet], ["trace", trace]]);
-const TABS = new Map([["", health], ["dead-letters", list], ["retries", list]]);
+const TABS = new Map([["", health], ["dead-letters", list], ["retries", list], ["retained", replay]]);
 
 // A subscription's tabs lie inside its own view.
 function viewsAt({ name, page, fingerprint }) {
   if (!name) return [PAGES.get(page) ?? missing];
   if (!subscriptionNamed(name) || !TABS.has(page)) return [missing];
+  if (page === "retained" && !canReplay(subscriptionNamed(name))) return [missing];
   return [subscription, page === "dead-letters" && fingerprint ? letter : TABS.get(page)];
 }
 
@@ -56,7 +58,7 @@ function open() {
 function update() {
   for (const view of shown) view.update?.();
   const { name, page, query } = here();
-  const troubled = status.subscriptions.filter((sub) => sub.troubled).length;
+  const troubled = status.subscriptions.filter((sub) => sub.troubled).length + (status.delayed?.troubled ? 1 : 0);
   document.title = (troubled ? `(${troubled}) ` : "") + joined([query.q, page.replace("-", " "), name, status.service, "Hopgate"]);
 }
 

@@ -4,12 +4,14 @@ import { $, fill, say } from "./dom.js";
 import { countReplicas, problemsOf } from "./fleet.js";
 import { showFlow } from "./flow.js";
 import { outboxNote } from "./header.js";
+import { showLater } from "./later.js";
 import { status, sum } from "./status.js";
 import { age, figure, joined, perSecond, plural } from "./words.js";
 
 const needAttention = (count, noun) => count && `${plural(count, noun)} ${count === 1 ? "needs" : "need"} attention`;
 
 const headline = () => needAttention(status.subscriptions.filter((sub) => sub.troubled).length, "subscription")
+  || (status.delayed?.troubled && "Delayed messages need attention")
   || (status.not_ready && "This replica is not ready")
   || (!status.broker.connected && "The broker is away")
   || (outboxNote(status.outbox) && "The outbox is not empty")
@@ -37,6 +39,7 @@ function update() {
     dead: figure(total((sub) => sub.depth.dead), "bad"),
   });
   showFlow();
+  showLater();
 }
 
 export const overview = { root: $("#overview"), update };

@@ -37,14 +37,21 @@ function digest(report) {
     ...report,
     at: Date.now(),
     replicas: report.replicas ?? [],
+    delayed: report.delayed && digestDelayed(report.delayed),
+    retained: report.retained ?? [],
     messages: report.messages.map((message) => ({
       name: message.name,
-      rate: rate(message, "routed", "unrouted", "fired", "spooled"),
+      rate: rate(message, "routed", "unrouted", "fired", "spooled", "delayed"), // a release would count a delayed one twice
       failures: rate(message, "invalid", "failed", "unknown"),
     })),
     subscriptions: report.subscriptions.map((sub) => digestSubscription(sub, report.broker))
       .sort((a, b) => a.rank - b.rank || b.troubled - a.troubled || a.name.localeCompare(b.name, "en", { numeric: true })),
   };
+}
+
+// The depth leaves out an overdue message while a replica tries it, and the last failure bridges that time.
+function digestDelayed(delayed) {
+  return { ...delayed, troubled: Boolean(delayed.broken || delayed.depth?.overdue || delayed.last_failure) };
 }
 
 function digestSubscription(sub, broker) {

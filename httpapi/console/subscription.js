@@ -3,6 +3,7 @@
 import { here, toList, toSubscription } from "./address.js";
 import { $, $$, clone, fill, markCurrent, reconcile, say, showNotes } from "./dom.js";
 import { resetPause, showPause } from "./pause.js";
+import { canReplay } from "./replay.js";
 import { subscriptionNamed } from "./status.js";
 import { diagnosis, vitals } from "./vitals.js";
 import { number, plural, stateOf } from "./words.js";
@@ -24,6 +25,7 @@ export const subscription = {
     const count = (n) => (n ? number(n) : "");
     fill($("#vitals"), { ...vitals(sub), route: describeRoute(sub) });
     fill($("#tabs"), { dead: [count(sub.depth?.dead), "bad"], retry: [count(sub.depth?.in_retry), "warn"] });
+    $("#tabs [data-page=retained]").hidden = !canReplay(sub);
     showPause(sub);
   },
   recover: () => $("#pause-note").dataset.tone === "bad" && resetPause(),

@@ -2,7 +2,7 @@
 
 import { toList, toSubscription, toTrace } from "./address.js";
 import { contentNodes } from "./content.js";
-import { $, $$, clone, fill, onPress, say } from "./dom.js";
+import { $, $$, clone, fill, onPress, say, showNotes } from "./dom.js";
 import { subscriptionNamed } from "./status.js";
 import { clock, day, duration, joined, moment } from "./words.js";
 
@@ -12,7 +12,11 @@ const EVENTS = {
   unrouted: ["Published, but no queue took it", "warn"],
   fired: ["Published without a confirm", "good"],
   parked: ["Set aside in the outbox", "bad", "The broker has refused it, and it is tried again."],
-  spooled: ["Put in the outbox", "warn", "It is published when the broker is back."],
+  spooled: ["Put in the outbox", "warn", "It goes to the broker when that is back."],
+  delayed: ["Accepted with a delay", "idle"],
+  released: ["Published, since its time had come", "good"],
+  released_unrouted: ["Published at its time, but no queue took it", "warn"],
+  overdue: ["Could not be published at its time", "bad", "It is kept, and tried again."],
   repeated: ["Sent again by its publisher", "quiet", "It got the first answer, and was not published twice."],
   unknown: ["Sent, but not confirmed", "warn", "It may or may not be in a queue."],
   delivered: ["Delivered", "good"],
@@ -29,6 +33,7 @@ const EVENTS = {
   mended: ["Replayed with a mended body", "idle"],
   purged: ["Deleted by an operator", "idle"],
   hastened: ["Retried early by an operator", "idle"],
+  resent: ["Replayed from the retained messages", "idle"],
 };
 
 // The options are the id that was searched for, if one was; whether the responses are decrypted; and a way to have them so.
@@ -42,6 +47,7 @@ export function showTimeline(records, options) {
     $("[data-slot=id]", card).href = toTrace({ q: id, by: "id" });
     showOrigin($(".cause", card), cause, "id");
     showOrigin($(".correlation", card), first("correlation_id"), "correlation");
+    showNotes($(".notes", card), describeWait(own));
     $("ol", card).append(...own.map((record, i) => createRecord(record, own[i - 1], own.slice(i + 1), options)));
     return card;
   });
@@ -53,12 +59,22 @@ function showOrigin(node, q, by) {
   say($("a", node), q).href = toTrace({ q, by });
 }
 
+// Returns a note if the records end before a delayed message has been published.
+function describeWait(records) {
+  const last = records.findLast(({ event, subscription, next_at: due }) => subscription || due || ["released", "released_unrouted", "overdue"].includes(event));
+  if (last?.event === "overdue") return [["Overdue", "The search found no record that it has been published since.", "bad"]];
+  if (!last?.next_at || last.subscription) return [];
+  if (new Date(last.next_at) > Date.now()) return [["Still waiting", `No subscription gets it before ${moment(last.next_at)}.`, "idle"]];
+  return [["Due", "Its time has come, but the search found no record that it has been published.", "warn"]];
+}
+
 function describeCall({ attempt, redelivered, status, code, cause, took_ms: took, client, replica }) {
   const answer = status && code !== `HTTP_${status}` && `HTTP ${status}`;
   return joined([attempt && `attempt ${attempt}`, redelivered && "redelivered", answer, code, cause, took !== undefined && duration(took), client && `by ${client}`, replica && `on ${replica}`]);
 }
 
-function describeNext({ at, next_at: next }) {
+function describeNext({ at, subscription, next_at: next }) {
+  if (!subscription) return next && `Due at ${moment(next)}.`;
   return next && `Next attempt due ${duration(Math.max(0, new Date(next) - new Date(at)))} later, at ${day(next) === day(at) ? clock(next) : moment(next)}.`;
 }
 

@@ -18,7 +18,7 @@ export const vitals = (sub) => ({
 
 export const toneOf = (sub) => (sub.tone !== "bad" && (sub.trouble || sub.uncounted) ? "warn" : sub.tone);
 
-const detailOf = (failure) => (failure.detail ? `: ${failure.detail}` : "");
+export const detailOf = (failure) => (failure.detail ? `: ${failure.detail}` : "");
 
 // Calls that fail now and then flip the state with each answer, and the trouble then says more.
 const failsSteadily = ({ state, tone, trouble, last_failure: failure }) =>
