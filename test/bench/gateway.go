@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"time"
@@ -14,7 +15,10 @@ type gateway struct {
 	concurrency                                      int
 }
 
-const unusedWebhook = "http://unused.invalid"
+const (
+	unusedWebhook      = "http://unused.invalid"
+	defaultConcurrency = 16 // the gateway's own
+)
 
 func (g gateway) write(t *trial, webhook string) error {
 	routes := fmt.Appendf(nil, "%s\nencryption:\n  orders: {%s}\nmessages:\n%s", g.top, cmp.Or(g.domain, `keys: {k1: "${KEY}"}`), g.added)
@@ -50,10 +54,12 @@ type cost struct {
 	peakKiB      int
 }
 
-// runCommand samples the memory, since nothing is left of it in /proc afterwards.
-func (t *trial) runCommand(args ...string) (c cost, err error) {
+func (t *trial) runCommand(args ...string) (cost, error) { return t.runCommandInto(nil, args...) }
+
+// runCommandInto samples the memory, since nothing is left of it in /proc afterwards.
+func (t *trial) runCommandInto(output io.Writer, args ...string) (c cost, err error) {
 	cmd := exec.Command(t.gateway, append(args, "-c", t.path("routes.yaml"))...)
-	cmd.Env, cmd.Stderr = t.env, os.Stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = t.env, output, os.Stderr
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
 		return c, err

@@ -2,6 +2,8 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -98,29 +100,47 @@ func (t *trial) send(turns <-chan int) error {
 		if len(t.tokens) > 0 {
 			request = fmt.Appendf(request, "Authorization: Bearer %s\r\n", t.tokens[turn%len(t.tokens)])
 		}
+		if t.delayOf != nil {
+			request = fmt.Appendf(request, "Hopgate-Delay: %dms\r\n", t.delayOf(turn).Milliseconds())
+		}
 		request = append(request, "\r\n"...)
 		for n := range t.batch {
 			request = t.appendBody(request, turn*t.batch+n)
 		}
+		sent := time.Now()
 		if _, err := conn.Write(request); err != nil {
 			return err
 		}
-		if err := readAccepted(answers); err != nil {
+		deliverAt, err := readAccepted(answers, t.onDelayed != nil)
+		if err != nil {
 			return err
+		}
+		if t.onDelayed != nil {
+			t.onDelayed(turn, sent, deliverAt)
 		}
 	}
 	return nil
 }
 
-func readAccepted(answers *bufio.Reader) error {
+// readAccepted parses the answer only if its time is wanted.
+func readAccepted(answers *bufio.Reader, wantsTime bool) (deliverAt time.Time, err error) {
 	response, err := http.ReadResponse(answers, nil)
 	if err != nil {
-		return err
+		return deliverAt, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusAccepted && response.StatusCode != http.StatusOK {
 		problem, _ := io.ReadAll(response.Body)
-		return fmt.Errorf("%s: %s", response.Status, problem)
+		return deliverAt, fmt.Errorf("%s: %s", response.Status, problem)
 	}
-	return nil
+	if !wantsTime {
+		return deliverAt, nil
+	}
+	var receipt struct {
+		DeliverAt time.Time `json:"deliver_at"`
+	}
+	if err := json.NewDecoder(response.Body).Decode(&receipt); err != nil || receipt.DeliverAt.IsZero() {
+		return deliverAt, errors.Join(err, errors.New("the answer has no deliver_at"))
+	}
+	return receipt.DeliverAt, nil
 }

@@ -17,11 +17,11 @@ import (
 
 // bench is what the trials of a round share.
 type bench struct {
-	gateway, bento string // binaries
-	messages       int
-	dir            string
-	node           *rabbittest.Node
-	redis          *testkit.Redis
+	gateway, bento   string // binaries
+	messages, atMost int
+	dir              string
+	node             *rabbittest.Node
+	redis            *testkit.Redis
 }
 
 func main() {
@@ -29,6 +29,7 @@ func main() {
 	flag.StringVar(&b.gateway, "gateway", "bin/gateway", "the built `binary`")
 	flag.StringVar(&b.bento, "bento", "", "a `binary` of Bento to compare with")
 	flag.IntVar(&b.messages, "messages", 40_000, "how many messages a scenario sends, unless it is about that")
+	flag.IntVar(&b.atMost, "at-most", 0, "send no more messages than this in any scenario, to try it out")
 	rounds := flag.Int("rounds", 3, "how often each scenario runs")
 	only := flag.String("only", "^peers/", "run the scenarios whose name matches this `pattern`")
 	flag.Parse()

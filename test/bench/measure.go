@@ -52,3 +52,14 @@ func usage(pid int) (cpu time.Duration, peakKiB int, err error) {
 	_, err = fmt.Sscan(fmt.Sprintf("%s %s %s", afterName[11], afterName[12], peak), &user, &system, &peakKiB)
 	return (user + system) * tick, peakKiB, err
 }
+
+// resident returns a process's resident size now.
+func resident(pid int) (kiB int, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, size, _ := bytes.Cut(status, []byte("VmRSS:"))
+	_, err = fmt.Sscan(string(size), &kiB)
+	return kiB, err
+}

@@ -27,9 +27,27 @@ const (
 	traceByID          figure = "trace by id ms"
 	traceByCorrelation figure = "trace by correlation ms"
 	traceMemory        figure = "trace MiB"
+
+	worst             figure = "max ms"
+	arrivals          figure = "arrived"
+	early             figure = "early"
+	waiting           figure = "waiting"
+	emptyMemory       figure = "MiB with none waiting"
+	publisherMemory   figure = "MiB after publishing"
+	freshMemory       figure = "MiB of a fresh replica"
+	emptyBrokerMemory figure = "broker MiB with none waiting"
+	brokerMemory      figure = "broker MiB"
+
+	deliveredRate figure = "delivered/s"
+	replayTime    figure = "replay ms"
+	total         figure = "total"
+	scanned       figure = "scanned"
 )
 
-var columns = []figure{inRate, inCPU, inMemory, outRate, outCPU, outMemory, p50, p99, idleCPU, reload, overloaded, traceByID, traceByCorrelation, traceMemory}
+var columns = []figure{
+	inRate, inCPU, inMemory, outRate, outCPU, outMemory, p50, p99, worst, idleCPU, reload, overloaded, traceByID, traceByCorrelation, traceMemory,
+	arrivals, early, waiting, emptyMemory, publisherMemory, freshMemory, emptyBrokerMemory, brokerMemory, deliveredRate, replayTime, total, scanned,
+}
 
 type figures map[figure]float64
 
@@ -92,6 +110,7 @@ var comparisons = []comparison{
 	{"delivery rate with history / without (target: at least 0.9)", "history/on-single", "history/off-single", outRate, slices.Max[[]float64]},
 	{"batch rate with history / without (target: at least 0.9)", "history/on-batches", "history/off-batches", inRate, slices.Max[[]float64]},
 	{"batched delivery rate with history / without (target: at least 0.9)", "history/on-batches", "history/off-batches", outRate, slices.Max[[]float64]},
+	{"delayed publish rate / plain publishes' (target: at least 0.7)", "delay/rate-delayed", "delay/rate-plain", inRate, slices.Max[[]float64]},
 }
 
 // ratio compares medians. It reports false if either side is missing.

@@ -39,6 +39,7 @@ const (
 
 var (
 	batches  = workload{batch: 100, connections: 8}
+	backlog  = workload{batch: 100, connections: 8, messages: 100_000}
 	slowHook = workload{batch: 100, connections: 8, delay: 20 * time.Millisecond}
 )
 
@@ -76,6 +77,15 @@ var scenarios = []scenario{
 	{"history/off-batches", throughput(gateway{subscription: "batch: {}"}), batches},
 	{"history/on-batches", throughput(gateway{top: withHistory.top, subscription: "batch: {}"}), batches},
 	{"history/trace", traceAmongAll, workload{batch: 100, connections: 8, size: 400, messages: 1_000_000}},
+
+	{"delay/lateness", lateness, workload{messages: 10_000}},
+	{"delay/rate-plain", publishDelayed(0), workload{}},
+	{"delay/rate-delayed", publishDelayed(longDelay), workload{}},
+	{"delay/waiting", manyWaiting, workload{batch: 100, connections: 8, size: 200, messages: 1_000_000}},
+
+	{"replay/paused", replayPaused, backlog},
+	{"replay/delivering", replayDelivering, backlog},
+	{"replay/tail", replayTail, backlog},
 
 	{"scale/usual", throughput(gateway{}), workload{}},
 	{"scale/10KiB", throughput(gateway{}), workload{size: 10 << 10}},

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,12 +30,15 @@ type trial struct {
 	address, admin string
 	env            []string
 	tokens         []string // which the requests send in turn
+
+	delayOf   func(turn int) time.Duration              // nil if the requests ask for none
+	onDelayed func(turn int, sent, deliverAt time.Time) // may be nil
 }
 
 func (b *bench) newTrial(s scenario) *trial {
 	t := &trial{bench: b, workload: s.workload, figures: figures{}, queue: strings.ReplaceAll(s.name, "/", "-")}
 	t.batch, t.kinds, t.connections = max(t.batch, 1), max(t.kinds, 1), cmp.Or(t.connections, inFlight)
-	t.messages = cmp.Or(s.messages, b.messages) / t.batch * t.batch
+	t.messages = min(cmp.Or(s.messages, b.messages), cmp.Or(b.atMost, math.MaxInt)) / t.batch * t.batch
 	t.body = sampleBody(cmp.Or(t.size, 1<<10))
 	t.address, t.admin = testkit.Loopback(testkit.FreePort()), testkit.Loopback(testkit.FreePort())
 	_, private := keygen.Sealed()
