@@ -12,13 +12,17 @@ import (
 
 // visit does some work as a plain client of the first node, which it does not wait for for ever.
 func (w *world) visit(work func(*amqp091.Channel) error) error {
+	return w.visitFor(30*time.Second, work)
+}
+
+func (w *world) visitFor(limit time.Duration, work func(*amqp091.Channel) error) error {
 	conn, err := amqp091.Dial(w.cluster[0].URL())
 	if err != nil {
 		return err
 	}
 	hangUp := func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) } // the work has its own error
 	defer hangUp()
-	defer time.AfterFunc(30*time.Second, hangUp).Stop()
+	defer time.AfterFunc(limit, hangUp).Stop()
 	ch, err := conn.Channel()
 	if err != nil {
 		return err
@@ -75,6 +79,7 @@ func (w *world) checkConsumers(ch *amqp091.Channel) error {
 }
 
 // settle calms the receiver, and waits until all that has been accepted so far is accounted for.
+// It does not wait for delayed messages to fall due.
 func (w *world) settle() error {
 	w.receiver.set(calm)
 	time.Sleep(500 * time.Millisecond) // for the publishers of messages that have just failed to get their answers
@@ -93,11 +98,25 @@ func (w *world) settle() error {
 
 // drain leaves no message anywhere. Whatever is then unaccounted for is for the audit to report.
 func (w *world) drain() error {
-	unsettled := w.settle()
-	for _, r := range w.replicas {
-		if err := await(patience, r.idle); err != nil {
-			return errors.Join(err, unsettled)
-		}
+	unsettled := errors.Join(w.settle(), w.settleDelayed())
+	idleErr := await(ladderPatience, w.everyReplica((*replica).idle))
+	err := errors.Join(w.visit(w.collectDeadLetters), w.visitFor(patience, w.readRetained))
+	if idleErr != nil {
+		return errors.Join(idleErr, unsettled, err)
 	}
-	return w.visit(w.collectDeadLetters)
+	return err
+}
+
+// settleDelayed goes by the ledger, since status misses a message that is between two of the ladder's queues.
+func (w *world) settleDelayed() error {
+	limit := ladderPatience
+	if w.sabotage != "" {
+		limit = longestDelay + 15*time.Second
+	}
+	return await(limit, func() error {
+		if err := w.visit(w.collectDeadLetters); err != nil {
+			return err
+		}
+		return w.ledger.stillDelayed()
+	})
 }

@@ -43,6 +43,8 @@ func terminateGateway(w *world, random *rand.Rand) (func() error, error) {
 
 // upgrade replaces the replicas by the released gateway, one at a time, and then upgrades them.
 func upgrade(w *world, _ *rand.Rand) (func() error, error) {
+	w.upgrading.Store(true)
+	defer w.upgrading.Store(false)
 	for _, binary := range []string{w.dir.scratch(releasedBinary), w.gateway} {
 		for _, r := range w.replicas {
 			r.binary = binary

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"sync"
+	"time"
 )
 
 // answer is what a publisher was told about a message.
@@ -21,6 +22,9 @@ type entry struct {
 	key    int // of a step
 	answer answer
 	fates  fates // in the order of the kind's subscribers
+
+	due               time.Time // before which it must not arrive; zero unless it is delayed
+	spooled, retained bool
 }
 
 type fates [3]fate
@@ -30,12 +34,14 @@ type fate struct {
 	calls, taken, dead      int32
 	shared, failedAlone     int32 // calls with other messages, and failed calls without
 	firstCalled, firstTaken int32
+	arrived                 time.Time // of the first call of any sort, by the clock
 }
 
 // noteCall counts a call that carried the message. A batch that fails does not count as the
 // first call, since it may rightly hold a step together with those ahead of it.
 func (f *fate) noteCall(tick int32, taken, alone bool) {
 	f.calls++
+	f.arrived = cmp.Or(f.arrived, time.Now())
 	if taken || alone {
 		f.firstCalled = cmp.Or(f.firstCalled, tick)
 	}
@@ -78,6 +84,28 @@ func (l *ledger) answered(n int, a answer) {
 	}
 }
 
+// delayed notes a time before which a message must not arrive. The latest such time counts.
+func (l *ledger) delayed(n int, due time.Time, spooled bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := &l.entries[n]
+	e.spooled = spooled
+	if due.After(e.due) {
+		e.due = due
+	}
+}
+
+// noteRetained reports whether the message is one that belongs in the stream.
+func (l *ledger) noteRetained(n int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if n < 0 || n >= len(l.entries) || l.entries[n].kind != retainedKind {
+		return false
+	}
+	l.entries[n].retained = true
+	return true
+}
+
 func (l *ledger) size() (sent, accepted int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -106,13 +134,29 @@ func (l *ledger) stray(what string) {
 }
 
 // outstanding fails while an accepted message with a number in this range is unsettled anywhere.
+// A delayed one counts from its first call on.
 func (l *ledger) outstanding(from, to int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for n, e := range l.entries[from:to] {
 		for i, name := range subscribers[e.kind] {
-			if e.answer == accepted && !e.fates[i].settled() {
+			waits := !e.due.IsZero() && e.fates[i].calls == 0
+			if e.answer == accepted && !e.fates[i].settled() && !waits {
 				return fmt.Errorf("message %d is not settled in %s", from+n, name)
+			}
+		}
+	}
+	return nil
+}
+
+// stillDelayed fails while an accepted message that was delayed is unsettled anywhere.
+func (l *ledger) stillDelayed() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for n, e := range l.entries {
+		for i, name := range subscribers[e.kind] {
+			if e.answer == accepted && !e.due.IsZero() && !e.fates[i].settled() {
+				return fmt.Errorf("message %d, due at %s, is not settled in %s", n, e.due.Format(time.TimeOnly), name)
 			}
 		}
 	}

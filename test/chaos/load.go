@@ -65,8 +65,10 @@ func (w *world) pulse(ctx context.Context, running *sync.WaitGroup) {
 
 // outcome is a response, or one of a batch's results.
 type outcome struct {
-	Error   struct{ Status int }
-	Results []outcome
+	Error     struct{ Status int }
+	Results   []outcome
+	Spooled   bool
+	DeliverAt time.Time `json:"deliver_at"`
 }
 
 // post sends to a replica, whether that is up or not, and never sends again.
@@ -82,7 +84,12 @@ func (w *world) post(r *replica, kind string, key, count int) {
 	if key != doomed && rand.IntN(200) == 0 {
 		lines[count-1] += "}"
 	}
-	response, err := client.Post(url, "", strings.NewReader(strings.Join(lines, "\n")))
+	request, _ := http.NewRequest(http.MethodPost, url, strings.NewReader(strings.Join(lines, "\n"))) // the URL is sound
+	due := w.delay(request.Header, kind, key, first)
+	for i := range count {
+		w.ledger.delayed(first+i, due, false)
+	}
+	response, err := client.Do(request)
 	if err != nil {
 		return
 	}
@@ -97,8 +104,9 @@ func (w *world) post(r *replica, kind string, key, count int) {
 		if whole.Results != nil {
 			result = whole.Results[i]
 		}
+		w.ledger.delayed(first+i, result.DeliverAt, result.Spooled)
 		w.ledger.answered(first+i, result.answer())
-		if result.answer() == accepted {
+		if result.answer() == accepted && due.IsZero() { // a delayed one shows nothing of its own queues
 			w.traffic.note(r.name, publish(kind), first+i)
 		}
 	}

@@ -54,7 +54,7 @@ func (p plan) run(dir folder) error {
 		return errors.Join(err, found.breach(), errors.Join(w.breaches...))
 	case err != nil:
 		return err
-	case len(found.lost) == 0:
+	case len(flaws[p.sabotage].evidence(found)) == 0:
 		return errors.New("the flaw went unnoticed")
 	default:
 		fmt.Println("the flaw was found")

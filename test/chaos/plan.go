@@ -23,7 +23,7 @@ type plan struct {
 
 func parsePlan(flags *flag.FlagSet, args []string) (p plan, err error) {
 	flags.StringVar(&p.gateway, "gateway", "bin/gateway", "the built `binary`")
-	flags.Uint64Var(&p.seed, "seed", 1, "chooses the faults, their order and their length")
+	flags.Uint64Var(&p.seed, "seed", 1, "chooses the faults, their order and their length, and the delays")
 	flags.IntVar(&p.nodes, "nodes", 3, "in the cluster")
 	flags.StringVar(&p.topology, "topology", "declare", "the gateways' `mode`, declare or verify")
 	flags.IntVar(&p.faults, "faults", 20, "inject at least so many, partitions included")
@@ -32,7 +32,7 @@ func parsePlan(flags *flag.FlagSet, args []string) (p plan, err error) {
 	flags.IntVar(&p.rate, "rate", 800, "messages a second")
 	flags.DurationVar(&p.soak, "soak", 0, "keep the same gateways for so long, and compare what they hold before and after")
 	flags.DurationVar(&p.timeout, "timeout", 45*time.Minute, "end everything after so long, and fail")
-	flags.StringVar(&p.sabotage, "sabotage", "", "build a gateway with this `flaw`, ack, answer or move, and exit with 0 only if a loss is found")
+	flags.StringVar(&p.sabotage, "sabotage", "", "build a gateway with this `flaw`, ack, answer, move, release or early, and exit with 0 only if the audit finds it")
 	only := flags.String("only", "", "inject the faults whose name matches this `pattern`")
 	if err := flags.Parse(args); err != nil {
 		return p, err

@@ -91,6 +91,9 @@ func (r *replica) healthy() error {
 	if trouble := report.Broker.Fault + report.Routes.Error; trouble != "" {
 		return fmt.Errorf("%s: %s", r.name, trouble)
 	}
+	if delayed := report.Delayed; delayed != nil && delayed.Broken != nil {
+		return fmt.Errorf("%s cannot delay messages: %+v", r.name, *delayed.Broken)
+	}
 	for _, sub := range report.Subscriptions {
 		if sub.State == status.NoConsumer || sub.State == status.Broken {
 			return fmt.Errorf("%s shows %s as %s", r.name, sub.Name, sub.State)
@@ -123,7 +126,7 @@ func (r *replica) makeNoise() error {
 	return nil
 }
 
-// idle fails while a message waits in the outbox, the replica, a queue or a tier.
+// idle fails while a message waits in the outbox, the replica, a queue, a tier or a ladder.
 func (r *replica) idle() error {
 	report, err := r.report()
 	if err != nil {
@@ -131,6 +134,9 @@ func (r *replica) idle() error {
 	}
 	if box := report.Outbox; box.Messages+box.Parked > 0 {
 		return fmt.Errorf("%s has %+v in its outbox", r.name, box)
+	}
+	if delayed := report.Delayed; delayed != nil && (delayed.Depth == nil || *delayed.Depth != status.DelayedDepth{}) {
+		return fmt.Errorf("%s counts %+v delayed messages", r.name, delayed.Depth)
 	}
 	for _, sub := range report.Subscriptions {
 		if sub.Depth == nil || sub.Held+sub.Depth.Backlog+sub.Depth.InRetry > 0 {

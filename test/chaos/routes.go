@@ -72,7 +72,7 @@ type routes struct {
 	Active         int
 	Concurrency    int
 	SecondTier     time.Duration
-	Released       bool // it is for the released gateway, which knows nothing of external queues, transforms or batches
+	Released       bool // it is for the released gateway, which knows nothing of external queues, transforms, batches, delays or retain
 }
 
 func (r *routes) save(path string) error {

@@ -9,14 +9,25 @@ import (
 	"strings"
 )
 
-// flaws are ways of acting without a confirm. Each shows that the audit can fail.
-var flaws = map[string]struct{ file, sound, flawed string }{
-	"ack":    {"bridge/internal/outbound/republish.go", "err := p.parts.Broker.Publish(ctx, m)[0]", "err := p.parts.Broker.Fire(ctx, m)[0]"},
-	"answer": {"bridge/internal/inbound/send.go", "errs := s.broker.Publish(ctx, batch...)", "errs := s.broker.Fire(ctx, batch...)"},
+// flaws are ways of acting without a confirm, or too soon. Each shows that the audit can fail.
+var flaws = map[string]struct {
+	file, sound, flawed string
+	evidence            func(findings) []string
+}{
+	"ack":    {"bridge/internal/outbound/republish.go", "err := p.parts.Broker.Publish(ctx, m)[0]", "err := p.parts.Broker.Fire(ctx, m)[0]", anyLost},
+	"answer": {"bridge/internal/inbound/send.go", "return s.broker.Publish(ctx, batch...)", "return s.broker.Fire(ctx, batch...)", anyLost},
 	// This one acknowledges what it should move out of an external queue, so only that subscription loses.
 	"move": {"bridge/internal/outbound/settle.go", "case event.Retried, event.Postponed, event.DeadLettered, event.Moved:",
-		"case event.Moved: safe = true; case event.Retried, event.Postponed, event.DeadLettered:"},
+		"case event.Moved: safe = true; case event.Retried, event.Postponed, event.DeadLettered:", anyLost},
+	// This one acknowledges a due message whether or not its queues have taken it.
+	"release": {"bridge/internal/inbound/lane.go", "return publishMixed(context.WithoutCancel(ctx), l.broker, batch)",
+		"return l.broker.Fire(ctx, batch...)", func(found findings) []string { return found.lostDelayed }},
+	// This one answers with the right deliver_at, and publishes at once.
+	"early": {"bridge/internal/inbound/send.go", "if !slices.ContainsFunc(batch, (*wire.Message).IsDelayed) {",
+		"if true {", func(found findings) []string { return found.early }},
 }
+
+func anyLost(found findings) []string { return found.lost }
 
 // buildFlawed leaves the checkout, in which it must run, as it is.
 func buildFlawed(ctx context.Context, s *supervisor, name string) error {

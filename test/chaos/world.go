@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -31,6 +32,8 @@ type world struct {
 	webhook  *httptest.Server
 	traffic  traffic
 	watch    bystanderWatch
+	// upgrading stops the delays, since the released gateway ignores their headers.
+	upgrading atomic.Bool
 
 	measures
 	limited        bool  // whether a policy has set a delivery limit
