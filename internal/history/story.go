@@ -95,7 +95,7 @@ func (s *story) isFinished(routes *model.Routes) bool {
 			return false
 		}
 		published[r.ID] = true
-		if r.Event == event.Delayed || slices.Contains(event.ReleaseOutcomes, r.Event) {
+		if r.Event == event.Delayed || !r.NextAt.IsZero() || slices.Contains(event.ReleaseOutcomes, r.Event) {
 			note(delivery{id: r.ID}, r)
 		}
 		for name, sub := range routes.Subscriptions {

@@ -6,14 +6,16 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hopgate/hopgate/test/assert"
 )
 
 type batchResult struct {
-	ID     string
-	Routed bool
-	Error  struct{ Code string }
+	ID        string
+	Routed    bool
+	DeliverAt time.Time `json:"deliver_at"`
+	Error     struct{ Code string }
 }
 
 func (g *gateway) batch(status int, message, body string, header ...string) []batchResult {

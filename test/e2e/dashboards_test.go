@@ -75,7 +75,7 @@ func labelsAskedFor(grouping, matchers string) (labels []string) {
 
 // metricsAfterOneDelivery includes the histograms, which appear with their first reading.
 func metricsAfterOneDelivery(t *testing.T) string {
-	g := inMemory(t).start(orders + withHistory + "outbox: {path: outbox.db}")
+	g := inMemory(t).start(strings.Replace(orders, "{encryption: orders}", "{encryption: orders, max_delay: 1h, retain: 1h}", 1) + withHistory + "outbox: {path: outbox.db}")
 	g.publish("order.created", `{}`)
 	g.log.await(`"delivered","subscription":"billing"`)
 	response, err := publishers.Get(g.admin + "/metrics")
