@@ -116,11 +116,19 @@ func TestAnEffectIsFoundAlthoughItWasStoredBeforeItsCause(t *testing.T) {
 
 func TestASearchStopsEarlyOnlyAfterAFinishedStory(t *testing.T) {
 	groups := []group{groupOf(1, published("done", ""), settled("done", event.Delivered), published("dead", ""), settled("dead", event.DeadLettered), published("waiting", ""))}
+	later := func(id string, outcome event.Outcome) event.Event { // which no subscription here lists
+		return event.Publish{Subject: event.Subject{ID: id}, Outcome: outcome, DeliverAt: time.Now().Add(time.Hour)}
+	}
+	groups = append(groups, groupOf(2, later("delayed", event.Delayed), later("spooled", event.Spooled), later("released", event.Delayed),
+		event.Release{Subject: event.Subject{ID: "released"}, Outcome: event.Released, At: time.Now().Add(time.Hour)}))
 	for range readAfterFinish/minGroupCost + 2 {
 		groups = append(groups, groupOf(len(groups)+1))
 	}
 	dial := streamOf(t, groups...)
-	for query, want := range map[Query]Stop{{ID: "done"}: Finished, {ID: "done", Full: true}: "", {ID: "dead"}: "", {ID: "waiting"}: "", {Correlation: "all"}: ""} {
+	for query, want := range map[Query]Stop{
+		{ID: "done"}: Finished, {ID: "done", Full: true}: "", {ID: "dead"}: "", {ID: "waiting"}: "", {Correlation: "all"}: "",
+		{ID: "delayed"}: "", {ID: "spooled"}: "", {ID: "released"}: Finished,
+	} {
 		assert.Equal(t, fmt.Sprintf("the stop of %+v", query), find(t, dial, query).Stopped, want)
 	}
 }
