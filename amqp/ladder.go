@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"errors"
+
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
@@ -60,6 +62,9 @@ func (d *declarer) link(link topology.Link) error {
 func (p *pruner) pruneLadders(ladders []topology.Ladder) {
 	var queues []topology.Queue
 	for _, ladder := range ladders {
+		if whole := p.checkWhole(ladder); !whole {
+			return
+		}
 		queues = append(queues, ladder.Queues()...)
 	}
 	for _, step := range []func(topology.Queue) bool{p.checkIdle, p.remove} {
@@ -74,4 +79,28 @@ func (p *pruner) pruneLadders(ladders []topology.Ladder) {
 			p.applyChange(func() error { return p.deleteExchange(e.Name) })
 		}
 	}
+}
+
+// checkWhole reports whether each rung that exists has its way down. The broker does not count
+// the messages that a rung cannot pass on. It records a ladder with a gap as kept.
+func (p *pruner) checkWhole(ladder topology.Ladder) bool {
+	above := ""
+	for _, q := range ladder.Queues() {
+		err := p.findQueue(q.Name)
+		if isNotFound(err) && above == "" {
+			continue // an earlier pruning may have come this far
+		}
+		if err == nil && q.DeadLetterExchange != "" {
+			above, err = q.Name, p.findExchange(q.DeadLetterExchange)
+		}
+		if isNotFound(err) {
+			p.record("keep", above, "its way down is missing, so it may hold messages that the broker does not count; run a gateway with max_delay for five minutes")
+		} else {
+			p.err = errors.Join(p.err, err)
+		}
+		if err != nil {
+			return false
+		}
+	}
+	return true
 }

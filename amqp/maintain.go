@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -66,14 +67,26 @@ func (s *session) repeat(ctx context.Context, wake chan struct{}, check func() (
 	}
 }
 
-// checkExchanges declares or verifies the messages' exchanges, and reports whether all are in place.
+// checkExchanges declares or verifies the messages' exchanges, and reports whether all are in
+// place. Those with a stream come last and one by one, since a stream may give no answer.
 func (s *session) checkExchanges() (ok bool) {
 	u := s.broker.upkeep
 	u.mu.Lock()
 	exchanges, doubts := u.plan.Exchanges, u.doubts
 	u.mu.Unlock()
 
-	verdicts := map[string]error{}
+	hasStream := func(e topology.Exchange) bool { return e.Retention != nil }
+	ok = s.checkTogether(slices.DeleteFunc(slices.Clone(exchanges), hasStream), doubts)
+	for _, e := range exchanges {
+		if hasStream(e) {
+			ok = s.checkTogether([]topology.Exchange{e}, doubts) && ok
+		}
+	}
+	return ok
+}
+
+func (s *session) checkTogether(exchanges []topology.Exchange, doubts int) (ok bool) {
+	u, verdicts := s.broker.upkeep, map[string]error{}
 	var lost, lostStreams []string // in place before, and now found missing
 	err := s.check(func(d *declarer) error {
 		d.onMissing = func(o object) {
@@ -88,7 +101,11 @@ func (s *session) checkExchanges() (ok bool) {
 		d.onAge = u.noteAge
 		return d.exchanges(exchanges, verdicts)
 	})
-	if err != nil && s.ctx.Err() == nil {
+	switch {
+	case err == nil || s.ctx.Err() != nil:
+	case errors.Is(err, errNoAnswer) && len(exchanges) == 1 && exchanges[0].Retention != nil: // or else the whole replica would wait for it
+		verdicts[exchanges[0].Name] = err
+	default:
 		u.log.Warn("cannot check the exchanges; trying again", "error", err)
 	}
 	ok = u.recordExchanges(exchanges, doubts, verdicts, lost) && err == nil

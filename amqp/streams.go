@@ -1,7 +1,6 @@
 package amqp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
-	"github.com/hopgate/hopgate/internal/wire"
 )
 
 // streams implements [broker.Streams].
@@ -161,69 +159,5 @@ func (s *streams) await(ctx context.Context, confirm *amqp091.DeferredConfirmati
 				return errNoAnswer
 			}
 		}
-	}
-}
-
-// streamPrefetch bounds the entries that a reader holds, unless it has its own bound.
-const streamPrefetch = 128
-
-func (s *streams) Read(ctx context.Context, stream string, from broker.Position) (broker.Entries, error) {
-	from.Prefetch = cmp.Or(from.Prefetch, streamPrefetch)
-	ch, deliveries, err := s.consume(stream, from)
-	if err != nil {
-		return nil, s.explain(stream, err)
-	}
-	return func(yield func(broker.Entry, error) bool) {
-		defer s.endReading(ch)
-		for {
-			select {
-			case <-ctx.Done():
-				yield(broker.Entry{}, context.Cause(ctx))
-				return
-			case d, open := <-deliveries:
-				if !open {
-					yield(broker.Entry{}, fmt.Errorf("the broker has stopped the reading of stream %q", stream))
-					return
-				}
-				offset, _ := d.Headers[wire.HeaderStreamOffset].(int64)
-				more := yield(broker.Entry{Offset: offset, Message: fromAMQP(&d)}, nil)
-				if !more {
-					return
-				}
-				if d.DeliveryTag%uint64(max(from.Prefetch/4, 1)) == 0 {
-					_ = d.Ack(true) // a failure also ends the deliveries
-				}
-			}
-		}
-	}, nil
-}
-
-func (s *streams) consume(stream string, from broker.Position) (ch *amqp091.Channel, deliveries <-chan amqp091.Delivery, err error) {
-	var offset any = "first"
-	switch {
-	case from.Last:
-		offset = "last"
-	case from.Offset > 0:
-		offset = from.Offset
-	case from.Since.Unix() > 0:
-		offset = from.Since
-	}
-	err = s.conn.within(s.broker.config.DialTimeout, func() (err error) {
-		if ch, err = s.conn.Channel(); err != nil {
-			return err
-		}
-		if err := ch.Qos(from.Prefetch, 0, false); err != nil {
-			return err
-		}
-		deliveries, err = ch.Consume(stream, "", false, false, false, false, amqp091.Table{wire.HeaderStreamOffset: offset})
-		return err
-	})
-	return ch, deliveries, err
-}
-
-// endReading leaves the channel to Close during an alarm, when the broker would not answer.
-func (s *streams) endReading(ch *amqp091.Channel) {
-	if !s.blocked.Load() {
-		_ = s.conn.within(2*closeTimeout, ch.Close) // the channel is gone either way
 	}
 }

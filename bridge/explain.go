@@ -91,7 +91,7 @@ func predict(routes *model.Routes, message *model.Message, m *wire.Message) []st
 			Policy:  string(sub.PolicyName), Retry: string(sub.Policy.Retry), Waits: []string{},
 		}
 		for _, wait := range sub.Policy.Waits() {
-			prediction.Waits = append(prediction.Waits, model.FormatDuration(wait))
+			prediction.Waits = append(prediction.Waits, model.ShortDuration(wait))
 		}
 		predictions = append(predictions, prediction)
 	}
@@ -102,7 +102,7 @@ func predict(routes *model.Routes, message *model.Message, m *wire.Message) []st
 func propertiesOf(message *model.Message, m *wire.Message) *status.Properties {
 	p := &status.Properties{ContentType: m.ContentType, Priority: m.Priority, Persistent: !m.Transient, Headers: map[string]string{}}
 	if m.Expiration > 0 {
-		p.Expiration = model.FormatDuration(m.Expiration)
+		p.Expiration = model.ShortDuration(m.Expiration)
 	}
 	for name := range message.AMQP.Headers {
 		p.Headers[name] = m.Headers.Get(name)

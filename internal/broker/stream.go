@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -33,13 +32,18 @@ type Entry struct {
 	wire.Message
 }
 
-// Position is where reading starts. A few earlier entries may come too. The zero Position is the first entry.
+// Position is where reading starts, and how it goes on. A few earlier entries may come too. The zero Position is the first entry.
 type Position struct {
 	Last   bool
+	Next   bool // only the entries that are yet to be written
 	Offset int64
 	Since  time.Time // by the broker's clock, in whole seconds
+
 	// Prefetch bounds the entries that are held ahead of the reader. It is 0 for the default.
 	Prefetch int
+	// Patience, unless it is 0, ends the entries with ErrEmpty once the broker has had nothing
+	// to send for so long. Time that a slow network takes does not count.
+	Patience time.Duration
 }
 
 // The ways in which a stream fails.
@@ -55,63 +59,45 @@ var (
 // chunkTime is how long the entries that the broker has stored together get to follow the first of them.
 const chunkTime = 25 * time.Millisecond
 
-// Last finds the end of a stream, for which AMQP cannot ask. It reads from the last chunk until
-// nothing has come for quiet, or for four times that in all. It gives ErrEmpty if nothing comes for a while.
-func Last(ctx context.Context, streams Streams, stream string, prefetch int, quiet time.Duration) (last Entry, err error) {
+// lastEntry finds the end of a stream. AMQP cannot ask for it, so it gives ErrEmpty if nothing comes for a while.
+func lastEntry(ctx context.Context, streams Streams, stream string) (last Entry, err error) {
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	entries, err := streams.Read(reading, stream, Position{Last: true, Prefetch: prefetch})
+	entries, err := streams.Read(reading, stream, Position{Last: true})
 	if err != nil {
 		return last, err
 	}
-	timer := time.AfterFunc(EmptyAfter, func() { stop(ErrEmpty) })
+	timer := time.AfterFunc(emptyAfter, func() { stop(ErrEmpty) })
 	defer timer.Stop()
-	var deadline time.Time
+	found := false
 	for entry, readErr := range entries {
 		if err = readErr; err != nil {
 			break
 		}
-		last, deadline = entry, cmp.Or(deadline, time.Now().Add(4*quiet))
-		timer.Reset(min(quiet, time.Until(deadline)))
+		if !found {
+			timer.Reset(chunkTime)
+		}
+		last, found = entry, true
 	}
-	if !deadline.IsZero() && errors.Is(err, ErrEmpty) {
+	if found && errors.Is(err, ErrEmpty) {
 		return last, nil
 	}
 	return last, err
 }
 
-// First returns the entry at a position, or ErrEmpty if none comes in time.
-func First(ctx context.Context, streams Streams, stream string, from Position, patience time.Duration) (Entry, error) {
-	reading, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	from.Prefetch = 1
-	entries, err := streams.Read(reading, stream, from)
-	if err != nil {
-		return Entry{}, err
-	}
-	defer time.AfterFunc(patience, func() { stop(ErrEmpty) }).Stop()
-	for entry, err := range entries {
-		return entry, err
-	}
-	return Entry{}, ErrEmpty
-}
-
 const (
-	// EmptyAfter is how long to wait for an entry that may not exist.
-	EmptyAfter = 2 * time.Second
-	// StalledAfter is how long to wait for one that does.
-	StalledAfter = 10 * time.Second
+	// emptyAfter is how long a scan waits for its first entry, and stalledAfter for any other.
+	emptyAfter, stalledAfter = 2 * time.Second, 10 * time.Second
 	// ClockSlack is how far the clocks of the replicas and the broker may be apart.
 	ClockSlack = 15 * time.Second
 )
 
-// ErrStalled means that an entry which is known to be there has not come.
-var ErrStalled = errors.New("the broker has stopped sending the stream")
+var errStalled = errors.New("the broker has stopped sending the stream")
 
 // Scan yields the entries from a time up to the present end, and at least the last one. It ends after an error.
 func Scan(ctx context.Context, streams Streams, stream string, since time.Time) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		last, err := Last(ctx, streams, stream, 0, chunkTime)
+		last, err := lastEntry(ctx, streams, stream)
 		if err != nil {
 			yield(Entry{}, err)
 			return
@@ -126,14 +112,14 @@ func Scan(ctx context.Context, streams Streams, stream string, since time.Time) 
 			yield(Entry{}, err)
 			return
 		}
-		timer := time.AfterFunc(StalledAfter, func() { stop(ErrStalled) })
+		timer := time.AfterFunc(stalledAfter, func() { stop(errStalled) })
 		defer timer.Stop()
 		for entry, err := range entries {
 			more := yield(entry, err)
 			if !more || err != nil || entry.Offset >= last.Offset {
 				return
 			}
-			timer.Reset(StalledAfter)
+			timer.Reset(stalledAfter)
 		}
 	}
 }

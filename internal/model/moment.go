@@ -19,14 +19,20 @@ func ParseDuration(text string) (time.Duration, error) {
 	return time.ParseDuration(text)
 }
 
-// FormatDuration writes 2h, not 2h0m0s, and whole days from the second on as 3d.
+// FormatDuration is [ShortDuration], but writes whole days from the second on as 3d.
 func FormatDuration(d time.Duration) string {
 	const day = 24 * time.Hour
+	if d > day && d%day == 0 {
+		return fmt.Sprintf("%dd", d/day)
+	}
+	return ShortDuration(d)
+}
+
+// ShortDuration writes 2h, not 2h0m0s. Go can read it back.
+func ShortDuration(d time.Duration) string {
 	text := d.String()
 	switch {
 	case d == 0:
-	case d > day && d%day == 0:
-		return fmt.Sprintf("%dd", d/day)
 	case d%time.Hour == 0:
 		return text[:len(text)-len("0m0s")]
 	case d%time.Minute == 0:

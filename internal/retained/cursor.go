@@ -18,9 +18,8 @@ type cursor struct {
 	loaded  bool
 	at      time.Time // of head; one that has no time of its own has that of the one before
 
-	pull    func() (broker.Entry, error, bool) // nil while the stream is not being read
-	stop    func()
-	timeout *time.Timer
+	pull func() (broker.Entry, error, bool) // nil while the stream is not being read
+	stop func()
 }
 
 // load reads the next entry, unless it has or the source has ended. It returns how many the broker had dropped before it.
@@ -49,29 +48,19 @@ func (c *cursor) take() broker.Entry {
 	return c.head
 }
 
+// stalledAfter is how long the broker may take to send an entry that it is known to have.
+const stalledAfter = 10 * time.Second
+
 func (c *cursor) read(ctx context.Context) (broker.Entry, error) {
 	if c.pull == nil {
-		if err := c.open(ctx); err != nil {
+		entries, err := c.streams.Read(ctx, c.Stream, broker.Position{Offset: c.next, Prefetch: c.prefetch, Patience: stalledAfter})
+		if err != nil {
 			return broker.Entry{}, err
 		}
+		c.pull, c.stop = iter.Pull2(entries)
 	}
-	c.timeout.Reset(broker.StalledAfter)
-	defer c.timeout.Stop()
 	entry, err, _ := c.pull() // the last yield is an error
 	return entry, err
-}
-
-func (c *cursor) open(ctx context.Context) error {
-	reading, cancel := context.WithCancelCause(ctx)
-	entries, err := c.streams.Read(reading, c.Stream, broker.Position{Offset: c.next, Prefetch: c.prefetch})
-	if err != nil {
-		cancel(nil)
-		return err
-	}
-	pull, stop := iter.Pull2(entries)
-	c.pull, c.stop = pull, func() { stop(); cancel(nil) }
-	c.timeout = time.AfterFunc(broker.StalledAfter, func() { cancel(broker.ErrStalled) })
-	return nil
 }
 
 func (c *cursor) close() {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -35,32 +37,34 @@ func (r *run) locate(ctx context.Context) (err error) {
 	return err
 }
 
-// quiet is how long nothing must come before a stream's last chunk is taken to have ended.
-const quiet = 500 * time.Millisecond
+// AMQP cannot ask where a stream ends, or whether it has an entry, so only a silence tells.
+const (
+	// emptyAfter is the silence after which an entry is taken not to exist.
+	emptyAfter = 2 * time.Second
+	// endsAfter is that after which a chunk, whose entries the broker sends in one go, is taken to have ended.
+	endsAfter = 500 * time.Millisecond
+)
 
 // locate returns a note if the stream does not reach back far enough.
 func (s *source) locate(ctx context.Context, streams broker.Streams, request Request) (note string, err error) {
-	last, err := broker.Last(ctx, streams, s.Stream, s.prefetch, quiet)
+	oldest, err := s.first(ctx, streams, broker.Position{Patience: emptyAfter})
 	if errors.Is(err, broker.ErrEmpty) {
 		return fmt.Sprintf("Nothing of exchange %q is retained, or its stream lacks a majority of its nodes.", s.Exchange), nil
 	}
 	if err != nil {
 		return "", err
 	}
-	oldest, err := broker.First(ctx, streams, s.Stream, broker.Position{}, broker.StalledAfter)
-	if err != nil {
+	if s.end, err = s.findEnd(ctx, streams); err != nil {
 		return "", err
 	}
-	if s.next, err = s.offsetAt(ctx, streams, request.start(), last); err != nil {
-		return "", err
-	}
-	s.end = last.Offset + 1
-	if until := request.Until.Time; !until.IsZero() && time.Since(until) > -broker.ClockSlack {
-		if s.end, err = s.offsetAt(ctx, streams, until.Add(time.Second-1).Truncate(time.Second), last); err != nil {
+	if until := request.Until.Time; !until.IsZero() && time.Until(until) < broker.ClockSlack {
+		if s.end, err = s.offsetAt(ctx, streams, until.Add(time.Second-1).Truncate(time.Second)); err != nil {
 			return "", err
 		}
 	}
-	s.end = max(s.end, s.next)
+	if s.next, err = s.offsetAt(ctx, streams, request.start()); err != nil {
+		return "", err
+	}
 	if s.next > oldest.Offset || request.Since.Time.IsZero() {
 		return "", nil
 	}
@@ -71,22 +75,60 @@ func (s *source) locate(ctx context.Context, streams broker.Streams, request Req
 	return note + ".", nil
 }
 
-// offsetAt returns that of the first entry which was stored at or after a time, or else the one past last.
-// The broker says nothing if there is no such entry, which can be believed only if last is not clearly later.
-func (s *source) offsetAt(ctx context.Context, streams broker.Streams, at time.Time, last broker.Entry) (int64, error) {
-	stamp := last.RetainedAt()
-	isSure, patience := stamp.After(at.Add(broker.ClockSlack)) && stamp.Before(time.Now()), broker.EmptyAfter
-	if isSure {
-		patience = broker.StalledAfter
+// findEnd is for a stream that is not empty. It reads the last chunk up to a silence or, since
+// a busy stream has none, until a new entry tells the end.
+func (s *source) findEnd(ctx context.Context, streams broker.Streams) (end int64, err error) {
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	entries, err := streams.Read(reading, s.Stream, broker.Position{Last: true, Prefetch: s.prefetch, Patience: endsAfter})
+	if err != nil {
+		return 0, err
 	}
-	entry, err := broker.First(ctx, streams, s.Stream, broker.Position{Since: at}, patience)
+	var coming broker.Entry
+	var comingErr error
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		defer stop()
+		coming, comingErr = s.first(reading, streams, broker.Position{Next: true})
+	})
+	for entry, readErr := range entries {
+		if err = readErr; err == nil {
+			end = entry.Offset + 1
+		}
+	}
+	stop()
+	watching.Wait()
 	switch {
-	case errors.Is(err, broker.ErrEmpty) && isSure:
-		return 0, broker.ErrStalled
-	case errors.Is(err, broker.ErrEmpty):
-		return last.Offset + 1, nil
+	case comingErr == nil:
+		return coming.Offset, nil
+	case errors.Is(err, broker.ErrEmpty) && end > 0:
+		return end, nil
+	case !errors.Is(comingErr, context.Canceled):
+		err = comingErr
 	}
-	return min(entry.Offset, last.Offset+1), err
+	return 0, fmt.Errorf("cannot find the end of stream %q: %w", s.Stream, err)
+}
+
+// offsetAt returns that of the first entry which was stored at or after a time, but none past the source's end.
+func (s *source) offsetAt(ctx context.Context, streams broker.Streams, at time.Time) (int64, error) {
+	entry, err := s.first(ctx, streams, broker.Position{Since: at, Patience: emptyAfter})
+	if errors.Is(err, broker.ErrEmpty) {
+		return s.end, nil
+	}
+	return min(entry.Offset, s.end), err
+}
+
+// first returns the entry at a position.
+func (s *source) first(ctx context.Context, streams broker.Streams, from broker.Position) (broker.Entry, error) {
+	from.Prefetch = 1
+	entries, err := streams.Read(ctx, s.Stream, from)
+	if err != nil {
+		return broker.Entry{}, err
+	}
+	next, stop := iter.Pull2(entries)
+	defer stop()
+	entry, err, _ := next() // the last yield is an error
+	return entry, err
 }
 
 func timeText(at time.Time) string { return at.UTC().Format(time.RFC3339) }

@@ -69,8 +69,6 @@ type Overdue struct {
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// Copies counts the failed tries that may have given it to some of its queues.
 	Copies int `json:"copies,omitempty"`
-	// Queues lists those that may be full, and are tried alone first.
-	Queues []string `json:"queues,omitempty"`
 }
 
 // Overdue is zero for a message that is not overdue.

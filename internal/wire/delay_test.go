@@ -17,8 +17,8 @@ func TestDelayedMessageAsStored(t *testing.T) {
 	}})
 
 	waiting.Headers["x-death"], waiting.Headers["x-first-death-queue"] = []any{death("ladder.500", "expired", 1)}, "ladder.500"
-	overdue := waiting.OverdueCopy("overdue", "1", Overdue{Code: "REJECTED", Copies: 1, Queues: []string{"q"}})
-	assert.Equal(t, "overdue", overdue.Headers.Get("hopgate-overdue"), `{"code":"REJECTED","copies":1,"queues":["q"]}`)
+	overdue := waiting.OverdueCopy("overdue", "1", Overdue{Code: "REJECTED", Copies: 1})
+	assert.Equal(t, "overdue", overdue.Headers.Get("hopgate-overdue"), `{"code":"REJECTED","copies":1}`)
 	assert.Equal(t, "its history", overdue.Headers["x-death"], nil)
 	for _, due := range []*Message{waiting, overdue} {
 		assert.DeepEqual(t, "released", due.ReleasedCopy(), &Message{Exchange: "orders", RoutingKey: "order.eu", ID: "a", Priority: 7, Headers: m.Headers, isCopy: true})

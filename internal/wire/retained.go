@@ -18,8 +18,8 @@ func (m *Message) RetainedAt() time.Time {
 	return cmp.Or(m.DeliverAt(), m.Headers.Time(headerPublishedAt), m.Timestamp)
 }
 
-// RetainedCopy returns a message of a stream addressed directly to a queue, and due now. It has
-// no priority, with which it could overtake earlier ones.
+// RetainedCopy returns a message of a stream addressed directly to a queue. It counts as due now, so that
+// its age is not taken for latency. It has no priority, with which it could overtake earlier ones.
 func (m *Message) RetainedCopy(queue string, now time.Time) *Message {
 	replay := m.ReplayCopy(queue, now)
 	replay.Priority = 0

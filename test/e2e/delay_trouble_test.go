@@ -76,18 +76,22 @@ func TestQueueThatIsDownHoldsUpOnlyItsOwnDelayedMessages(t *testing.T) {
 broker: {confirm_timeout: 2s}
 messages:
   reminder: {encryption: orders, max_delay: 1h}
-  audit: {encryption: orders, max_delay: 1h}
+  audit: {encryption: orders, max_delay: 1h, routing_key: "{body.region}"}
 subscriptions:
-  billing: {messages: reminder, url: "${HOOK}"}`)
-	theirs := w.spy("audit")
-	thaw := w.freeze(`^spy\.audit$`)
+  billing: {messages: "*", bind: [reminder, eu], url: "${HOOK}"}`)
+	theirs := w.declare("theirs", nil)
+	assert.NoError(t, w.channel().QueueBind(theirs, "us", "audit", false, nil))
+	thaw := w.freeze(`^theirs$`)
 	stuck := map[string]bool{}
-	for _, result := range g.batch(http.StatusAccepted, "audit", strings.Repeat("{}\n", 600), "Hopgate-Delay", "0s") {
+	for _, result := range g.batch(http.StatusAccepted, "audit", strings.Repeat(`{"region": "us"}`+"\n", 600), "Hopgate-Delay", "0s") {
 		stuck[result.ID] = true
 	}
 	id := g.delay("reminder", "{}", "500ms").ID
 	assert.Equal(t, "the call", w.hook.next().id, id)
 	contains(t, g.awaitOverdue("UNCONFIRMED"), "a queue behind it is down")
+	id = g.delay("audit", `{"region": "eu"}`, "0s").ID
+	assert.Equal(t, "the call for another key", w.hook.next().id, id)
+	assert.Equal(t, "it was overdue", strings.Contains(g.log.String(), `again","message":"audit","id":"`+id), false)
 
 	thaw()
 	arrivals, err := w.channel().Consume(theirs, "", true, false, false, false, nil)
@@ -208,4 +212,35 @@ func TestExportedLadderAndStreamWorkWithoutDeclaring(t *testing.T) {
 	})
 	out, _ := w.run(0, file, "explain", "reminder", "{}", "-H", "Hopgate-Deliver-At: "+time.Now().Add(time.Hour).Format(time.RFC3339))
 	contains(t, out, "Longest delay  365d", "Delayed until  20", "for 1h, in stream hopgate.gateway.retained.reminder")
+}
+
+func TestDueMessageThatNothingTakesIsReportedAndHoldsUpNoOther(t *testing.T) {
+	w := onRabbit(t)
+	g := w.start(reminders)
+	large := g.delay("reminder", quoted(600_000), "2s")
+	g.stop()
+	t.Run("under a lower limit", func(t *testing.T) {
+		(&world{t: t}).limit("max_message_size", 512<<10)
+		g = w.begin(reminders)
+		g.unready("neither published nor put aside, because the broker's max_message_size")
+		var ids []string
+		for _, result := range g.batch(http.StatusAccepted, "reminder", strings.Repeat("{}\n", 300), "Hopgate-Delay", "0s") {
+			ids = append(ids, result.ID)
+		}
+		w.hook.awaitAll(ids)
+	})
+	g.stop()
+	w.start(reminders)
+	assert.Equal(t, "the call", w.hook.next().id, large.ID)
+}
+
+func TestLadderWithAGapIsNotPruned(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	old := w.writeRoutes(reminders)
+	w.run(0, old, "topology", "apply")
+	w.deleteExchange(ladder + ".2000")
+	out, _ := w.run(0, w.writeRoutes(strings.Replace(reminders, ", max_delay: 365d", "", 1)), "topology", "prune", "--from", old)
+	contains(t, out, "keep    "+ladder+".4000: its way down is missing")
+	assert.Equal(t, "deleted", strings.Count(out, "delete"), 0)
 }

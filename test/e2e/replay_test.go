@@ -240,3 +240,24 @@ func TestStreamThatIsDownStopsOnlyItsExchange(t *testing.T) {
 	thaw()
 	w.hook.awaitAll([]string{g.publish("order.created", `{"region": "eu"}`)})
 }
+
+func TestSlowNetworkIsNotTakenForTheEndOfAStream(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	g := w.start(retainedOrders)
+	large := `{"region": "eu", "filler": ` + quoted(700_000) + "}\n"
+	g.batch(http.StatusAccepted, "order.created", large+strings.Repeat(`{"region": "eu", "filler": `+quoted(10_000)+"}\n", 30))
+	w.viaProxy().Throttle(300_000)
+	out, _ := w.run(0, g.routes, "replay", "audit", "--since", "1h", "--dry-run")
+	contains(t, out, "31 of 31")
+}
+
+func TestReplayOfABusyStreamEnds(t *testing.T) {
+	onBoth(t, func(t *testing.T, w *world) {
+		g := w.start(strings.Replace(orders, "orders}", "orders, retain: 1h}", 1))
+		traffic := g.trickle()
+		traffic.await(50, http.StatusAccepted)
+		assert.Equal(t, "it has those from before", g.replay(`{"since": "1h", "dry_run": true}`).Done >= 50, true)
+		traffic.settle(w.hook)
+	})
+}

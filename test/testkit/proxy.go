@@ -16,6 +16,7 @@ type Proxy struct {
 	workers  sync.WaitGroup
 	refusing atomic.Bool
 	banned   atomic.Pointer[string]
+	speed    atomic.Int64 // bytes a second, or 0 for no limit
 
 	mu    sync.Mutex
 	links map[*link]bool
@@ -84,6 +85,9 @@ func (p *Proxy) pump(l *link, to io.WriteCloser, from io.Reader) {
 			to.Close()
 			return
 		}
+		if speed := p.speed.Load(); speed > 0 {
+			time.Sleep(time.Duration(n) * time.Second / time.Duration(speed))
+		}
 		if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil {
 			to.Close()
 			return
@@ -105,6 +109,9 @@ func (p *Proxy) Open(age time.Duration) (count int) {
 
 // Refuse sets whether new connections are closed at once.
 func (p *Proxy) Refuse(refuse bool) { p.refusing.Store(refuse) }
+
+// Throttle limits each connection to so many bytes a second, in each direction.
+func (p *Proxy) Throttle(speed int64) { p.speed.Store(speed) }
 
 // Ban closes each connection that carries a text, such as its own name, until the result is called.
 func (p *Proxy) Ban(text string) (lift func()) {

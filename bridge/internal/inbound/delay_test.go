@@ -83,12 +83,31 @@ func (b hasty) Publish(ctx context.Context, batch ...*wire.Message) []error {
 	return b.Broker.Publish(ctx, batch...)
 }
 
-func TestLongDelaysOnAFakeClock(t *testing.T) {
+func delayRoutes(t *testing.T, moreSubscriptions string) *model.Routes {
 	routes, err := config.Parse("routes.yaml", `
 broker: {url: "memory://"}
 messages: {reminder: {encryption: plaintext, encryption_reason: test, max_delay: 365d}}
-subscriptions: {mail: {messages: reminder, url: "http://hooks.invalid"}}`, config.Options{})
+subscriptions:
+  mail: {messages: reminder, url: "http://hooks.invalid"}
+`+moreSubscriptions, config.Options{})
 	assert.NoError(t, err)
+	return routes
+}
+
+// release returns a publisher that releases due messages until the test ends.
+func release(t *testing.T, routes *model.Routes, b broker.Broker) *Publisher {
+	p := New(routes, Parts{Broker: b, Emit: event.Broadcast(), Log: slog.New(slog.DiscardHandler), Tracer: noop.Tracer{}})
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		p.Release(t.Context())
+	}()
+	t.Cleanup(func() { <-stopped })
+	return p
+}
+
+func TestLongDelaysOnAFakeClock(t *testing.T) {
+	routes := delayRoutes(t, "")
 	for name, b := range map[string]func() broker.Broker{
 		"a sound ladder": func() broker.Broker { return memory.New(routes.Plan()) },
 		"a hasty ladder": func() broker.Broker { return hasty{memory.New(routes.Plan())} },
@@ -98,8 +117,7 @@ subscriptions: {mail: {messages: reminder, url: "http://hooks.invalid"}}`, confi
 }
 
 func testLongDelays(t *testing.T, routes *model.Routes, b broker.Broker) {
-	p := New(routes, Parts{Broker: b, Emit: event.Broadcast(), Log: slog.New(slog.DiscardHandler), Tracer: noop.Tracer{}})
-	go p.Release(t.Context()) // the bubble waits for it
+	p := release(t, routes, b)
 	began, delays := time.Now(), []time.Duration{365 * day, 50*day + time.Millisecond, 30 * day, 3 * day, time.Second}
 	for _, delay := range delays {
 		receipts, err := p.Publish(t.Context(), Post{
@@ -121,21 +139,85 @@ func testLongDelays(t *testing.T, routes *model.Routes, b broker.Broker) {
 }
 
 func TestTriesThatMayMakeCopiesGetRarer(t *testing.T) {
-	now, two := time.Now(), []string{"a", "b"}
+	now := time.Now()
 	for name, c := range map[string]struct {
-		was    wire.Overdue
-		err    error
-		queues []string
-		want   wire.Overdue
+		copies   int
+		exchange string
+		err      error
+		jitter   float64
+		want     wire.Overdue
 	}{
-		"returned":              {wire.Overdue{Copies: 9}, broker.ErrUnroutable, nil, wire.Overdue{Code: "UNROUTABLE", Copies: 9}},
-		"one of two is full":    {wire.Overdue{}, broker.ErrRejected, two, wire.Overdue{Code: "REJECTED", Copies: 1, Queues: two}},
-		"it was neither":        {wire.Overdue{Code: "REJECTED", Copies: 1}, broker.ErrRejected, two, wire.Overdue{Code: "REJECTED", Copies: 2, NotBefore: now.Add(20 * time.Second)}},
-		"the only one is full":  {wire.Overdue{}, broker.ErrRejected, two[:1], wire.Overdue{Code: "REJECTED", Copies: 1, NotBefore: now.Add(10 * time.Second)}},
-		"unconfirmed, for long": {wire.Overdue{Copies: 50}, broker.ErrUnconfirmed, two, wire.Overdue{Code: "UNCONFIRMED", Copies: 51, NotBefore: now.Add(time.Hour)}},
+		"returned":              {9, "orders", broker.ErrUnroutable, 0, wire.Overdue{Code: "UNROUTABLE", Copies: 9}},
+		"its one queue is full": {0, "", broker.ErrRejected, 0, wire.Overdue{Code: "REJECTED"}},
+		"some queue is full":    {1, "orders", broker.ErrRejected, 0, wire.Overdue{Code: "REJECTED", Copies: 2, NotBefore: now.Add(20 * time.Second)}},
+		"unconfirmed, for long": {50, "", broker.ErrUnconfirmed, 1, wire.Overdue{Code: "UNCONFIRMED", Copies: 51, NotBefore: now.Add(30 * time.Minute)}},
 	} {
-		assert.DeepEqual(t, name, nextOverdue(c.was, c.err, c.queues, now), c.want)
+		assert.Equal(t, name, nextOverdue(wire.Overdue{Copies: c.copies}, &wire.Message{Exchange: c.exchange}, c.err, now, c.jitter), c.want)
 	}
+}
+
+func TestAStallStarvesNoOtherKey(t *testing.T) {
+	var s stalls
+	now := time.Now()
+	covered := func(after time.Duration) string {
+		at := now.Add(after)
+		return fmt.Sprint(s.covers("us", false, at), s.covers("eu", true, at), s.covers("eu", false, at))
+	}
+	s.note([]string{"us"}, now, 10*time.Second)
+	assert.Equal(t, "with one key", covered(time.Second), "true false false")
+	s.note([]string{"asia"}, now.Add(5*time.Second), 10*time.Second)
+	assert.Equal(t, "with ever more", covered(6*time.Second), "true true false")
+	assert.Equal(t, "afterwards", covered(15*time.Second), "false false false")
+}
+
+// slow is a broker that takes a while over each publish.
+type slow struct{ *memory.Broker }
+
+func (b slow) Publish(ctx context.Context, batch ...*wire.Message) []error {
+	time.Sleep(20 * time.Millisecond)
+	return b.Broker.Publish(ctx, batch...)
+}
+
+func TestMessageThatIsOnlyJustEarlyIsNotOverdue(t *testing.T) {
+	routes := delayRoutes(t, "")
+	synctest.Test(t, func(t *testing.T) {
+		b, ladder, began := slow{memory.New(routes.Plan())}, routes.DelayLadder(), time.Now()
+		var batch []*wire.Message
+		for _, early := range []time.Duration{0, 0, 10, 30, 50} {
+			m := wire.NewMessage("gateway", "reminder", nil)
+			m.SetDeliverAt(began.Add(20*time.Millisecond + ladder.Step + early*time.Millisecond))
+			batch = append(batch, m.WaitingCopy(ladder.Name, "1"))
+		}
+		b.Publish(t.Context(), batch...)
+		release(t, routes, b)
+		time.Sleep(time.Second)
+		assert.Equal(t, "released", b.Backlog("mail"), len(batch))
+	})
+}
+
+func TestBurstIntoAShortQueueDrainsSteadilyWithFewRepeats(t *testing.T) {
+	routes := delayRoutes(t, `  short: {messages: reminder, url: "http://hooks.invalid", queue: {arguments: {x-max-length: 100}}}`)
+	synctest.Test(t, func(t *testing.T) {
+		const burst = 3000
+		b := slow{memory.New(routes.Plan())}
+		events := slices.Repeat([]payload.Item{{Body: []byte("{}")}}, burst)
+		_, err := release(t, routes, b).Publish(t.Context(), Post{Message: routes.Messages["reminder"], Header: http.Header{wire.HTTPDelay: {"1s"}}, Events: events})
+		assert.NoError(t, err)
+		time.Sleep(3 * time.Minute) // with nobody to empty it
+		whileFull := b.Backlog("mail")
+
+		began := time.Now()
+		short, err := b.Consume(topology.Queue{Name: "short"}, 1)
+		assert.NoError(t, err)
+		for seen := map[string]bool{}; len(seen) < burst; time.Sleep(10 * time.Millisecond) {
+			m, err := short.Next(t.Context())
+			assert.NoError(t, errors.Join(err, short.Ack(m.Tag)))
+			seen[m.ID] = true
+		}
+		if took := time.Since(began); whileFull > burst+5 || b.Backlog("mail") > 3*burst || took > 10*time.Minute {
+			t.Errorf("it took %s, and the other queue got %d while this was full, and %d in all", took, whileFull, b.Backlog("mail"))
+		}
+	})
 }
 
 func TestLaddersRefusalIsNeverTakenForUnrouted(t *testing.T) {

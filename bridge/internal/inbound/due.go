@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -13,21 +14,28 @@ import (
 // due is a message that has reached the end of a ladder.
 type due struct {
 	*broker.Delivery
+	overdue wire.Overdue
+	// A stranded one waits until then. Each of its copies that a ladder has not confirmed may still arrive.
+	strandedUntil     time.Time
+	unconfirmedCopies int
+
+	// prepare fills in the rest.
+
 	message  *model.Message // nil if the routes no longer have it
 	released *wire.Message  // as it is to be published; nil if it is in a newer format
-	overdue  wire.Overdue
+	isEarly  bool           // as where clocks differ, or a policy has shortened a rung
 }
 
-// newDue goes by today's routes, since the subscriptions are bound by those.
-func newDue(routes *model.Routes, delivery *broker.Delivery) *due {
-	d := &due{Delivery: delivery, message: routes.ByType[delivery.Type], released: delivery.ReleasedCopy(), overdue: delivery.Overdue()}
+// prepare goes by today's routes, since the subscriptions are bound by those.
+func (d *due) prepare(routes *model.Routes, now time.Time) {
+	d.message, d.released = routes.ByType[d.Type], d.ReleasedCopy()
+	d.isEarly = d.released != nil && now.Before(d.DeliverAt())
 	switch {
 	case d.released == nil:
 		d.overdue.Code = codeUnknownFormat
 	case d.message != nil:
 		readdress(d.released, d.message)
 	}
-	return d
 }
 
 func readdress(m *wire.Message, message *model.Message) {
@@ -40,11 +48,8 @@ func readdress(m *wire.Message, message *model.Message) {
 	}
 }
 
-// isEarly is true where clocks differ, or a policy has shortened a rung.
-func (d *due) isEarly(now time.Time) bool { return d.released != nil && now.Before(d.DeliverAt()) }
-
 func (d *due) mustWait(now time.Time) bool {
-	return d.released == nil || d.isEarly(now) || now.Before(d.overdue.NotBefore)
+	return d.released == nil || d.isEarly || now.Before(d.overdue.NotBefore)
 }
 
 // mayGoUnrouted reports whether the broker has returned a message that no queue is meant to take.
@@ -53,12 +58,20 @@ func (d *due) mayGoUnrouted(err error) bool {
 	return mayGoUnrouted(d.message, d.released, err) && d.message.RoutingKey.Keys().Matches(d.released.RoutingKey)
 }
 
-// waitingCopy returns the message as it goes back into a ladder.
-func (d *due) waitingCopy(routes *model.Routes, now time.Time) *wire.Message {
-	if d.isEarly(now) {
-		return intoLadder(routes.DelayLadder(), d.released, now)
+// nextLadder is where the message waits if it is not published now.
+func (d *due) nextLadder(routes *model.Routes) topology.Ladder {
+	if d.isEarly {
+		return routes.DelayLadder()
 	}
-	ladder := routes.OverdueLadder()
+	return routes.OverdueLadder()
+}
+
+// waitingCopy returns the message as it goes into that ladder.
+func (d *due) waitingCopy(routes *model.Routes, now time.Time) *wire.Message {
+	ladder := d.nextLadder(routes)
+	if d.isEarly {
+		return intoLadder(ladder, d.released, now)
+	}
 	return d.OverdueCopy(ladder.Name, ladder.Key(ladder.Step), d.overdue)
 }
 

@@ -22,7 +22,7 @@ type releaser struct {
 	emit    event.Listener
 	log     *slog.Logger
 	swapped chan struct{}
-	refused sync.Map // what the broker refuses a reader or a lane, for as long as it does
+	refused sync.Map // an error by the name of a queue or a lane, for as long as it lasts
 }
 
 // Release publishes delayed messages when their time has come, until ctx ends.
@@ -47,7 +47,7 @@ func (p *Publisher) Release(ctx context.Context) {
 	}
 }
 
-// releasePrefetch keeps the due messages that a replica holds within half of server.memory. It is 0 if none can be delayed.
+// releasePrefetch is how many of the largest due messages fit into half of server.memory. It is 0 if none can be delayed.
 func releasePrefetch(routes *model.Routes) int {
 	var largest model.Size
 	for _, message := range routes.Messages {
@@ -85,20 +85,25 @@ func (r *releaser) read(ctx context.Context, queue topology.Queue, prefetch int)
 		switch {
 		case err == nil:
 			r.refused.Delete(queue.Name)
-			r.dispatch(ctx, consumer, prefetch)
+			r.dispatch(ctx, queue, consumer, prefetch)
 			failures = 0
 		case !errors.Is(err, broker.ErrUnavailable): // which the broker explains
-			_, isKnown := r.refused.Swap(queue.Name, err)
-			if !isKnown {
-				r.log.Error("cannot read the delayed messages that are due; trying again", "error", err)
-			}
+			r.refuse(queue.Name, err)
 		}
 		_ = backoff.Sleep(ctx, consumeBackoff.Delay(failures))
 	}
 }
 
+// refuse records an error, and logs the first under its name.
+func (r *releaser) refuse(name string, err error) {
+	_, isKnown := r.refused.Swap(name, err)
+	if !isKnown {
+		r.log.Error("cannot release delayed messages; trying again", "error", err)
+	}
+}
+
 // dispatch gives each kind of message a lane, until the consumer is lost or ctx ends.
-func (r *releaser) dispatch(ctx context.Context, consumer broker.Consumer, prefetch int) {
+func (r *releaser) dispatch(ctx context.Context, queue topology.Queue, consumer broker.Consumer, prefetch int) {
 	defer consumer.Close()
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -112,7 +117,7 @@ func (r *releaser) dispatch(ctx context.Context, consumer broker.Consumer, prefe
 		}
 		l := lanes[delivery.Type]
 		if l == nil {
-			l = &lane{releaser: r, consumer: consumer, arrivals: make(chan *broker.Delivery, prefetch)}
+			l = &lane{releaser: r, name: queue.Name + " " + delivery.Type, consumer: consumer, arrivals: make(chan *broker.Delivery, prefetch), room: map[string]roomProbe{}}
 			lanes[delivery.Type] = l
 			running.Go(func() { l.run(ctx) })
 		}

@@ -86,7 +86,14 @@ func (s *streams) Read(ctx context.Context, name string, from broker.Position) (
 		for ctx.Err() == nil {
 			entry, grown := s.entryFrom(name, offset)
 			if grown != nil {
+				var silence <-chan time.Time
+				if from.Patience > 0 {
+					silence = time.After(from.Patience)
+				}
 				select {
+				case <-silence:
+					yield(broker.Entry{}, broker.ErrEmpty)
+					return
 				case <-grown:
 				case <-ctx.Done():
 				}
@@ -109,6 +116,8 @@ func (s *streams) offsetOf(name string, from broker.Position) int64 {
 	switch {
 	case from.Last:
 		return st.next - 1
+	case from.Next:
+		return st.next
 	case from.Offset > 0:
 		return from.Offset
 	}

@@ -3,6 +3,7 @@ package topology
 import (
 	"fmt"
 	"math/bits"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -33,7 +34,7 @@ func (l Ladder) Key(wait time.Duration) string {
 	steps := uint64(min(max((wait-1)/l.Step+1, 1), 1<<l.Rungs-1))
 	digits := make([]string, bits.Len64(steps))
 	for n := range digits {
-		digits[n] = "01"[steps>>n&1:][:1]
+		digits[n] = strconv.FormatUint(steps>>n&1, 2)
 	}
 	return strings.Join(digits, ".")
 }
