@@ -31,13 +31,13 @@ func (d *declarer) applyLadder(ladder topology.Ladder, before condition) conditi
 }
 
 func (d *declarer) rungs(ladder topology.Ladder) error {
-	for _, e := range ladder.Exchanges() {
+	for _, e := range ladder.Sorters() {
 		if err := d.declareExchange(e); err != nil {
 			return err
 		}
 	}
 	for n := range ladder.Rungs {
-		if err := d.queue(ladder.Rung(n)); err != nil {
+		if err := d.queueWithExchange(ladder.Rung(n)); err != nil {
 			return err
 		}
 	}
@@ -75,7 +75,7 @@ func (p *pruner) pruneLadders(ladders []topology.Ladder) {
 		}
 	}
 	for _, ladder := range ladders {
-		for _, e := range ladder.Exchanges() {
+		for _, e := range ladder.Sorters() {
 			p.applyChange(func() error { return p.deleteExchange(e.Name) })
 		}
 	}

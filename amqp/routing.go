@@ -78,7 +78,9 @@ func (r *routing) addKeeper(k *keeper, kinds map[string]topology.ExchangeType) {
 	}
 	held := !k.bound || k.silence != nil
 	if k.ladder != nil {
-		add(k.ladder.Name, route{kind: topology.Fanout, toMain: true}, held)
+		for n := range k.ladder.Rungs {
+			add(k.ladder.Rung(n).Exchange, route{kind: topology.Fanout, toMain: true}, held)
+		}
 		return
 	}
 	for _, binding := range sub.Bindings {

@@ -30,8 +30,8 @@ func (m *Message) DeliverAt() time.Time { return m.Headers.Time(HeaderDeliverAt)
 
 // WaitingCopy returns a delayed message as it enters a ladder. It has no expiration, which would cut its
 // wait short, and no priority, with which it would move to the head of a rung and hold up those that are due.
-func (m *Message) WaitingCopy(ladder, key string) *Message {
-	waiting := m.addressedCopy(ladder, m.Headers.without(isBrokerHistory))
+func (m *Message) WaitingCopy(exchange, key string) *Message {
+	waiting := m.addressedCopy(exchange, m.Headers.without(isBrokerHistory))
 	waiting.RoutingKey, waiting.Priority, waiting.Transient, waiting.isCopy = key, 0, false, m.isCopy
 	waiting.Headers[headerDelayed] = delayFormat
 	if m.Priority > 0 {
@@ -45,7 +45,7 @@ func (m *Message) LadderGrowth() int {
 	if m.Headers[headerDelayed] == nil {
 		return 0
 	}
-	const perRung = 160 // in x-death, besides two names and the key
+	const perRung = 170 // in x-death, besides two names and the key
 	return strings.Count(m.RoutingKey, "1") * (perRung + 2*len(m.Exchange) + len(m.RoutingKey))
 }
 
@@ -80,8 +80,8 @@ func (m *Message) Overdue() (overdue Overdue) {
 }
 
 // OverdueCopy returns a message of a ladder as it enters another, in whatever format it has.
-func (m *Message) OverdueCopy(ladder, key string, overdue Overdue) *Message {
-	kept := m.addressedCopy(ladder, m.Headers.without(isBrokerHistory))
+func (m *Message) OverdueCopy(exchange, key string, overdue Overdue) *Message {
+	kept := m.addressedCopy(exchange, m.Headers.without(isBrokerHistory))
 	text, _ := json.Marshal(overdue) // strings and a near time cannot fail
 	kept.RoutingKey, kept.Headers[headerOverdue] = key, string(text)
 	return kept

@@ -131,7 +131,7 @@ func TestLadderIsRepaired(t *testing.T) {
 	g := w.start(reminders)
 	for _, damage := range []func(){
 		func() { w.deleteQueue(ladder + ".250") },
-		func() { w.deleteExchange(ladder) },
+		func() { w.deleteExchange(ladder + ".250") },
 		func() { w.deleteQueue(ladder + ".due"); g.log.await(`repaired.*delay.due`) },
 	} {
 		damage()
@@ -181,7 +181,7 @@ func TestStrangerInTheLadderIsKept(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
 	g := w.start(reminders)
-	w.inject(ladder, "1", amqp091.Publishing{MessageId: "new", Type: "reminder", Headers: amqp091.Table{"hopgate-delayed": "2"}})
+	w.inject(ladder+".250", "1", amqp091.Publishing{MessageId: "new", Type: "reminder", Headers: amqp091.Table{"hopgate-delayed": "2"}})
 	contains(t, g.awaitOverdue("UNKNOWN_FORMAT"), "run the newer release")
 	g.awaitDelayed(status.DelayedDepth{Overdue: 1})
 }
@@ -239,7 +239,7 @@ func TestLadderWithAGapIsNotPruned(t *testing.T) {
 	w := onRabbit(t)
 	old := w.writeRoutes(reminders)
 	w.run(0, old, "topology", "apply")
-	w.deleteExchange(ladder + ".2000")
+	w.deleteExchange(ladder + ".2000.sort")
 	out, _ := w.run(0, w.writeRoutes(strings.Replace(reminders, ", max_delay: 365d", "", 1)), "topology", "prune", "--from", old)
 	contains(t, out, "keep    "+ladder+".4000: its way down is missing")
 	assert.Equal(t, "deleted", strings.Count(out, "delete"), 0)

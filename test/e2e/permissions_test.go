@@ -86,3 +86,33 @@ func TestTheManualsPermissionsSuffice(t *testing.T) {
 		})
 	}
 }
+
+func TestTheManualsPermissionsSufficeForDelaysAndReplay(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../docs/guides/broker.md")
+	assert.NoError(t, err)
+	const delays, retained = `hopgate\.gateway\.delay\..+|hopgate\.gateway\.overdue\..+`, `hopgate\.gateway\.retained\..+`
+	contains(t, string(manual), append(strings.Split(delays, "|"), retained)...)
+	for mode, added := range map[string][3]string{
+		"declare": {delays + "|" + retained, delays + "|" + retained, delays + "|" + retained},
+		"verify":  {"", delays, delays + "|" + retained},
+	} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			w := onRabbit(t)
+			routes := strings.Replace(orders, "orders}", "orders, max_delay: 1h, retain: 1h}", 1) + "broker: {topology: " + mode + "}"
+			if mode == "verify" {
+				w.run(0, w.writeRoutes(routes), "topology", "apply")
+			}
+			_, patterns := w.grant("hopgate-" + mode)
+			with := func(i int) string { return patterns[i] + "|^(" + added[i] + ")$" }
+			w.asUser("test", with(0), with(1), with(2))
+			g := w.start(routes)
+			id := g.delay("order.created", "{}", "1250ms").ID
+			w.hook.awaitAll([]string{id})
+			w.run(0, g.routes, "replay", "billing", "--id", id)
+			w.hook.awaitAll([]string{id})
+			assert.Equal(t, "the broker refused something", strings.Contains(g.log.String(), "ACCESS_REFUSED"), false)
+		})
+	}
+}

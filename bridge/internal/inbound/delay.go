@@ -57,7 +57,7 @@ func deliveryTime(message *model.Message, header http.Header, now time.Time) (at
 
 // intoLadder returns a delayed message as it starts to wait for what is left of its time.
 func intoLadder(ladder topology.Ladder, m *wire.Message, now time.Time) *wire.Message {
-	return m.WaitingCopy(ladder.Name, ladder.Key(m.DeliverAt().Sub(now)))
+	return m.WaitingCopy(ladder.Address(m.DeliverAt().Sub(now)))
 }
 
 // ladderError is the ladder's refusal of a message. It hides the broker's error, which
@@ -73,10 +73,10 @@ func isLadderError(err error) bool {
 }
 
 // fromLadder turns the broker's answer to a publish into a ladder into the message's.
-func fromLadder(exchange string, err error) error {
+func fromLadder(ladder topology.Ladder, err error) error {
 	switch {
 	case errors.Is(err, broker.ErrForbidden):
-		return &ladderError{"may not be written to", fmt.Sprintf("give the broker's user the write permission on exchange %q", exchange)}
+		return &ladderError{"may not be written to", fmt.Sprintf("give the broker's user the write permission on the exchanges %s.*", ladder.Name)}
 	case errors.Is(err, broker.ErrRejected):
 		return &ladderError{"are full or have no leader", "lift their length limit, or start the nodes that hold them"}
 	case errors.Is(err, broker.ErrUnroutable), isHeldByProblem(err):

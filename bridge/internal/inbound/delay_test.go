@@ -76,8 +76,8 @@ type hasty struct{ *memory.Broker }
 func (b hasty) Publish(ctx context.Context, batch ...*wire.Message) []error {
 	ladder := topology.DelayLadder("gateway")
 	for _, m := range batch {
-		if m.Exchange == ladder.Name {
-			m.RoutingKey = ladder.Key(min(ladder.Wait(m.RoutingKey), time.Hour))
+		if strings.HasPrefix(m.Exchange, ladder.Name) {
+			m.Exchange, m.RoutingKey = ladder.Address(min(ladder.Wait(m.RoutingKey), time.Hour))
 		}
 	}
 	return b.Broker.Publish(ctx, batch...)
@@ -186,7 +186,7 @@ func TestMessageThatIsOnlyJustEarlyIsNotOverdue(t *testing.T) {
 		for _, early := range []time.Duration{0, 0, 10, 30, 50} {
 			m := wire.NewMessage("gateway", "reminder", nil)
 			m.SetDeliverAt(began.Add(20*time.Millisecond + ladder.Step + early*time.Millisecond))
-			batch = append(batch, m.WaitingCopy(ladder.Name, "1"))
+			batch = append(batch, m.WaitingCopy(ladder.Address(0)))
 		}
 		b.Publish(t.Context(), batch...)
 		release(t, routes, b)
@@ -225,9 +225,29 @@ func TestLaddersRefusalIsNeverTakenForUnrouted(t *testing.T) {
 	m.SetDeliverAt(time.Now())
 	held := fmt.Errorf("%w: %w", broker.ErrUnavailable, &broker.HeldError{Why: errors.New("missing")})
 	for _, answer := range []error{broker.ErrUnroutable, broker.ErrRejected, broker.ErrForbidden, held} {
-		err := fromLadder("ladder", answer)
+		err := fromLadder(topology.Ladder{}, answer)
 		assert.Equal(t, "fate", receiptFor(message, m, err).Fate, event.Failed)
 		assert.Equal(t, "shelf", shelfFor(message, m, err), outbox.Parked)
 		assert.Equal(t, "dropped by the relay", mayGoUnrouted(message, m, err), false)
 	}
+}
+
+func TestProbeDoesNotKeepAMessageOutOfAQueueForOne(t *testing.T) {
+	routes := delayRoutes(t, `  short: {messages: reminder, url: "http://hooks.invalid", queue: {arguments: {x-max-length: 1}}}`)
+	synctest.Test(t, func(t *testing.T) {
+		b := memory.New(routes.Plan())
+		events := slices.Repeat([]payload.Item{{Body: []byte("{}")}}, 2)
+		_, err := release(t, routes, b).Publish(t.Context(), Post{Message: routes.Messages["reminder"], Header: http.Header{wire.HTTPDelay: {"1s"}}, Events: events})
+		assert.NoError(t, err)
+		short, err := b.Consume(topology.Queue{Name: "short"}, 1)
+		assert.NoError(t, err)
+		for range 30 {
+			time.Sleep(2 * time.Second)
+			if b.Backlog("short") > 0 {
+				m, err := short.Next(t.Context())
+				assert.NoError(t, errors.Join(err, short.Ack(m.Tag)))
+			}
+		}
+		assert.Equal(t, "overdue", b.Lengths()[routes.OverdueLadder().Rung(0).Name], 0)
+	})
 }

@@ -72,7 +72,8 @@ func (d *due) waitingCopy(routes *model.Routes, now time.Time) *wire.Message {
 	if d.isEarly {
 		return intoLadder(ladder, d.released, now)
 	}
-	return d.OverdueCopy(ladder.Name, ladder.Key(ladder.Step), d.overdue)
+	exchange, key := ladder.Address(ladder.Step)
+	return d.OverdueCopy(exchange, key, d.overdue)
 }
 
 func (d *due) event(outcome event.Outcome, at time.Time) event.Release {

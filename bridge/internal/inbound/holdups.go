@@ -3,7 +3,6 @@ package inbound
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/hopgate/hopgate/internal/model"
@@ -19,7 +18,12 @@ func (l *lane) isHeldUp(ctx context.Context, routes *model.Routes, d *due) bool 
 	if d.overdue.Code != codeRejected || d.released.Exchange == "" {
 		return false
 	}
-	return slices.ContainsFunc(routes.QueuesOf(d.message, d.released), func(queue string) bool { return l.probeFull(ctx, queue, d.released) })
+	isHeldUp := false
+	for _, queue := range routes.QueuesOf(d.message, d.released) {
+		probed := l.probe(ctx, queue, d.released) // which may have taken the last of the room
+		isHeldUp = isHeldUp || probed || l.room[queue].wasFull
+	}
+	return isHeldUp
 }
 
 // roomProbe is what came of sending one message to a queue alone.
@@ -35,14 +39,15 @@ func (l *lane) suspectFull(queues []string) {
 	}
 }
 
-// probeFull reports whether a queue is full. Each try at the exchange gives the other queues a
-// copy, so one message goes to this queue alone, once a second, and the rest wait for its answer.
-func (l *lane) probeFull(ctx context.Context, queue string, m *wire.Message) bool {
-	if last, probed := l.room[queue]; !probed || last.wasFull && time.Since(last.at) > time.Second {
-		err := l.broker.Publish(ctx, m.CopyFor(queue))[0]
-		l.room[queue] = roomProbe{isRejected(err), time.Now()}
+// probe finds out whether a queue is full, unless that is known. Each try at the exchange gives the other
+// queues a copy, so one message goes to this queue alone, once a second, and the rest wait for its answer.
+func (l *lane) probe(ctx context.Context, queue string, m *wire.Message) (probed bool) {
+	if last, isKnown := l.room[queue]; isKnown && (!last.wasFull || time.Since(last.at) < time.Second) {
+		return false
 	}
-	return l.room[queue].wasFull
+	err := l.broker.Publish(ctx, m.CopyFor(queue))[0]
+	l.room[queue] = roomProbe{isRejected(err), time.Now()}
+	return true
 }
 
 // stalls remembers the routing keys whose confirms have not come. Waiting for more of

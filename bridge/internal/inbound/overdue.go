@@ -73,7 +73,7 @@ func explainOverdue(code string, m *wire.Message) string {
 // explainStranded says why a ladder has not taken a message.
 func explainStranded(ladder topology.Ladder, err error) error {
 	problem := &broker.Problem{Reason: fmt.Sprintf("the queues %s.* do not confirm it", ladder.Name), Remedy: "start the nodes that hold them", Err: err}
-	if refusal, ok := errors.AsType[*ladderError](fromLadder(ladder.Name, err)); ok {
+	if refusal, ok := errors.AsType[*ladderError](fromLadder(ladder, err)); ok {
 		problem.Reason, problem.Remedy = refusal.Error(), refusal.remedy
 	}
 	if errors.Is(err, broker.ErrTooLarge) {

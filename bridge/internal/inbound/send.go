@@ -54,7 +54,7 @@ func (s *sender) publish(ctx context.Context, batch []*wire.Message) []error {
 	errs := publishMixed(ctx, s.broker, addressed)
 	for i, m := range batch {
 		if m.IsDelayed() {
-			errs[i] = fromLadder(s.ladder.Name, errs[i])
+			errs[i] = fromLadder(s.ladder, errs[i])
 		}
 	}
 	return errs

@@ -30,7 +30,7 @@ type routing struct {
 	queues     map[string]*queue
 	alternates map[string]*queue            // by exchange
 	retained   map[string]topology.Exchange // those with a stream, by name
-	ladders    map[string]topology.Ladder   // by name, which is also that of the one queue that serves as all of its rungs
+	ladders    map[string]topology.Ladder   // by each entrance; one queue of its name serves as all of its rungs
 }
 
 // route is a binding.
@@ -97,7 +97,9 @@ func (rt *routing) add(plan topology.Plan) {
 		}
 	}
 	for _, ladder := range plan.Ladders {
-		rt.ladders[ladder.Name] = ladder
+		for n := range ladder.Rungs {
+			rt.ladders[ladder.Rung(n).Exchange] = ladder
+		}
 		rt.queue(ladder.Name).configureTier(0, rt.queue(ladder.End().Name))
 	}
 	for _, sub := range plan.Subscriptions {

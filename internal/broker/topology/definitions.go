@@ -72,7 +72,7 @@ func (d *Definitions) addLink(link Link) {
 }
 
 func (d *Definitions) addLadder(ladder Ladder) {
-	for _, e := range ladder.Exchanges() {
+	for _, e := range ladder.Sorters() {
 		d.addExchange(e)
 	}
 	for _, q := range ladder.Queues() {

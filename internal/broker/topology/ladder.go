@@ -13,7 +13,7 @@ import (
 // message down through the rungs whose digit is 1. All messages in a rung wait equally long, so
 // none holds up another. None visits a rung twice, which the broker would take for a cycle.
 type Ladder struct {
-	Name  string        // of the exchange by which a message enters
+	Name  string        // with which those of its queues and exchanges start
 	Step  time.Duration // the wait in the lowest rung
 	Rungs int
 }
@@ -28,15 +28,16 @@ func OverdueLadder(service string) Ladder {
 	return Ladder{Name: "hopgate." + service + ".overdue", Step: 10 * time.Second, Rungs: 1}
 }
 
-// Key returns the routing key for a wait, which it rounds up to whole steps. The lowest digit
-// comes first, so the key's length says which rung is the first.
-func (l Ladder) Key(wait time.Duration) string {
+// Address returns where a message enters for a wait, which is rounded up to whole steps. Each rung has
+// an entrance of its own, because one that chose by so long a key would halve the broker's speed.
+// The key has the lowest digit first, and ends with that of the rung.
+func (l Ladder) Address(wait time.Duration) (exchange, key string) {
 	steps := uint64(min(max((wait-1)/l.Step+1, 1), 1<<l.Rungs-1))
 	digits := make([]string, bits.Len64(steps))
 	for n := range digits {
 		digits[n] = strconv.FormatUint(steps>>n&1, 2)
 	}
-	return strings.Join(digits, ".")
+	return l.rungName(len(digits) - 1), strings.Join(digits, ".")
 }
 
 // Wait is how long a message with this routing key takes to reach the end.
@@ -56,7 +57,7 @@ func (l Ladder) End() Queue {
 
 // Rung is the n-th queue from the bottom.
 func (l Ladder) Rung(n int) Queue {
-	return Queue{Name: l.rungName(n), Type: Quorum, Delay: l.Step << n, DeadLetterExchange: l.below(n), KeepsKey: true}
+	return Queue{Name: l.rungName(n), Type: Quorum, Exchange: l.rungName(n), Delay: l.Step << n, DeadLetterExchange: l.below(n), KeepsKey: true}
 }
 
 func (l Ladder) rungName(n int) string {
@@ -68,8 +69,11 @@ func (l Ladder) below(n int) string {
 	if n == 0 {
 		return l.End().Exchange
 	}
-	return l.rungName(n - 1)
+	return l.sorter(n - 1)
 }
+
+// sorter names the exchange that sends a message from above into the n-th rung, or past it.
+func (l Ladder) sorter(n int) string { return l.rungName(n) + ".sort" }
 
 // Queues lists the rungs from the top, and then the end.
 func (l Ladder) Queues() (queues []Queue) {
@@ -79,11 +83,10 @@ func (l Ladder) Queues() (queues []Queue) {
 	return append(queues, l.End())
 }
 
-// Exchanges lists the entrance, and the exchange of each rung that has another above it.
-func (l Ladder) Exchanges() []Exchange {
-	exchanges := []Exchange{{Name: l.Name, Type: Topic}}
+// Sorters lists the exchanges between the rungs.
+func (l Ladder) Sorters() (exchanges []Exchange) {
 	for n := range l.Rungs - 1 {
-		exchanges = append(exchanges, Exchange{Name: l.rungName(n), Type: Topic})
+		exchanges = append(exchanges, Exchange{Name: l.sorter(n), Type: Topic})
 	}
 	return exchanges
 }
@@ -95,16 +98,13 @@ type Link struct {
 	ToExchange bool
 }
 
-// Links lists the bindings from the bottom up, so that no message can enter before its way down is there.
+// Links lists the sorters' bindings.
 func (l Ladder) Links() (links []Link) {
-	for n := range l.Rungs {
-		rung, lower := l.rungName(n), strings.Repeat("*.", n)
-		links = append(links, Link{Binding: Binding{Exchange: l.Name, Key: lower + "1"}, To: rung})
-		if n < l.Rungs-1 {
-			links = append(links,
-				Link{Binding: Binding{Exchange: rung, Key: lower + "1.#"}, To: rung},
-				Link{Binding: Binding{Exchange: rung, Key: lower + "0.#"}, To: l.below(n), ToExchange: true})
-		}
+	for n := range l.Rungs - 1 {
+		lower := strings.Repeat("*.", n)
+		links = append(links,
+			Link{Binding: Binding{Exchange: l.sorter(n), Key: lower + "1.#"}, To: l.rungName(n)},
+			Link{Binding: Binding{Exchange: l.sorter(n), Key: lower + "0.#"}, To: l.below(n), ToExchange: true})
 	}
 	return links
 }

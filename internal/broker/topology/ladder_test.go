@@ -9,14 +9,15 @@ import (
 	"github.com/hopgate/hopgate/test/assert"
 )
 
-// descend follows a routing key through the bindings as a broker would, on a clock of its own.
-func descend(t *testing.T, l Ladder, key string) (waited time.Duration) {
+// descend follows a message through the bindings as a broker would, on a clock of its own.
+func descend(t *testing.T, l Ladder, wait time.Duration) (waited time.Duration) {
+	exchange, key := l.Address(wait)
+	links := l.Links()
 	rungs, visited := map[string]Queue{}, map[string]bool{}
 	for _, q := range l.Queues() {
-		rungs[q.Name] = q
+		rungs[q.Name], links = q, append(links, Link{Binding: Binding{Exchange: q.Exchange, Key: "#"}, To: q.Name})
 	}
-	links := l.Links()
-	for exchange := l.Name; exchange != l.End().Exchange; {
+	for exchange != l.End().Exchange {
 		ways := slices.DeleteFunc(slices.Clone(links), func(link Link) bool { return link.Exchange != exchange || !link.Takes(Topic, key, nil) })
 		if len(ways) != 1 || visited[exchange] {
 			t.Fatalf("key %s has %d ways out of %s, and has been there: %t", key, len(ways), exchange, visited[exchange])
@@ -40,14 +41,14 @@ func TestEveryWaitEndsWithinAStepAfterItsTime(t *testing.T) {
 		waits = append(waits, edge-1, edge, edge+1, time.Duration(random.Int64N(int64(edge))), time.Duration(random.Int64N(int64(365*day))))
 	}
 	for _, wait := range waits {
-		key := ladder.Key(wait)
-		waited := descend(t, ladder, key)
+		_, key := ladder.Address(wait)
+		waited := descend(t, ladder, wait)
 		if waited < wait || waited > max(wait, 0)+ladder.Step || waited != ladder.Wait(key) {
 			t.Errorf("a wait of %s has key %s, which takes %s and is said to take %s", wait, key, waited, ladder.Wait(key))
 		}
 	}
 	overdue := OverdueLadder("shop")
-	assert.Equal(t, "an overdue message's wait", descend(t, overdue, overdue.Key(overdue.Step)), 10*time.Second)
+	assert.Equal(t, "an overdue message's wait", descend(t, overdue, overdue.Step), 10*time.Second)
 }
 
 // Brokers store these, and messages wait in them for up to a year.
@@ -57,9 +58,10 @@ func TestLadderAndRetentionAsStored(t *testing.T) {
 	assert.Equal(t, "names", top.Name+" "+ladder.End().Name+" "+OverdueLadder("shop").Rung(0).Name, "hopgate.shop.delay.16777216000 hopgate.shop.delay.due hopgate.shop.overdue.10000")
 	assert.DeepEqual(t, "a rung", top.Arguments(), map[string]any{
 		"x-queue-type": "quorum", "x-message-ttl": int64(16_777_216_000), "x-delivery-limit": int64(1_000_000_000),
-		"x-dead-letter-exchange": "hopgate.shop.delay.8388608000", "x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish",
+		"x-dead-letter-exchange": "hopgate.shop.delay.8388608000.sort", "x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish",
 	})
-	assert.Equal(t, "the key of 1.5 s", ladder.Key(1500*time.Millisecond), "0.1.1")
+	exchange, key := ladder.Address(1500 * time.Millisecond)
+	assert.Equal(t, "the address of 1.5 s", exchange+" "+key, "hopgate.shop.delay.1000 0.1.1")
 
 	stream := (&Retention{Stream: RetainedStream("shop", "orders"), MaxAge: time.Hour}).Queue()
 	assert.Equal(t, "a stream", stream.Name, "hopgate.shop.retained.orders")
