@@ -20,8 +20,8 @@ var flaws = map[string]struct {
 	"move": {"bridge/internal/outbound/settle.go", "case event.Retried, event.Postponed, event.DeadLettered, event.Moved:",
 		"case event.Moved: safe = true; case event.Retried, event.Postponed, event.DeadLettered:", anyLost},
 	// This one acknowledges a due message whether or not its queues have taken it.
-	"release": {"bridge/internal/inbound/lane.go", "return publishMixed(context.WithoutCancel(ctx), l.broker, batch)",
-		"return l.broker.Fire(ctx, batch...)", func(found findings) []string { return found.lostDelayed }},
+	"release": {"bridge/internal/inbound/lane.go", "case d.mayGoUnrouted(err):",
+		"case true:", func(found findings) []string { return found.lostDelayed }},
 	// This one answers with the right deliver_at, and publishes at once.
 	"early": {"bridge/internal/inbound/send.go", "if !slices.ContainsFunc(batch, (*wire.Message).IsDelayed) {",
 		"if true {", func(found findings) []string { return found.early }},

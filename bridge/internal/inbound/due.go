@@ -15,9 +15,9 @@ import (
 type due struct {
 	*broker.Delivery
 	overdue wire.Overdue
-	// A stranded one waits until then. Each of its copies that a ladder has not confirmed may still arrive.
+
 	strandedUntil     time.Time
-	unconfirmedCopies int
+	unconfirmedCopies int // of those that were sent to a ladder
 
 	// prepare fills in the rest.
 

@@ -129,9 +129,12 @@ func (l *lane) publish(ctx context.Context, page []*due, copyOf func(*due) *wire
 	})
 }
 
+// strandedBackoff grows with each copy that a ladder has not confirmed, since that may still arrive.
+var strandedBackoff = backoff.Doubling{First: time.Second, Max: 5 * time.Minute}
+
 // strand holds a message that a ladder has not taken, and lets the others go on.
 func (l *lane) strand(routes *model.Routes, d *due, err error) {
-	d.strandedUntil = time.Now().Add(copiesBackoff.Delay(d.unconfirmedCopies))
+	d.strandedUntil = time.Now().Add(strandedBackoff.Delay(d.unconfirmedCopies))
 	if errors.Is(err, broker.ErrUnconfirmed) {
 		d.unconfirmedCopies++
 	}
