@@ -43,6 +43,9 @@ func (s *session) applyPlan(plan topology.Plan, adjust func(*declarer)) (finding
 	for _, ladder := range plan.Ladders {
 		check(ladder.End().Name, func(d *declarer) condition { return d.applyLadder(ladder, condition{}) })
 	}
+	for _, r := range plan.Retentions() {
+		check(r.Stream, func(d *declarer) condition { return d.applyRetention(r, condition{}) })
+	}
 	return found, nil
 }
 
@@ -121,14 +124,22 @@ func (u *upkeep) breakage(next *model.Routes, found findings) (err error) {
 	}
 	failed := map[string]error{}
 	for name, message := range next.Messages {
-		if old := u.routes.Messages[name]; old != nil && u.exchanges[string(old.Exchange)] == nil {
+		if old := u.routes.Messages[name]; old != nil && u.canPublish(old) {
 			failed[string(message.Exchange)] = found.exchanges[string(message.Exchange)]
+			if r := message.Retention; r != nil {
+				failed[r.Stream] = found.queues[r.Stream].err
+			}
 		}
 	}
 	for _, verdict := range model.Sorted(failed) {
 		err = errors.Join(err, verdict)
 	}
 	return err
+}
+
+// canPublish reports whether nothing is known against a message's exchange or stream. It needs the lock.
+func (u *upkeep) canPublish(m *model.Message) bool {
+	return u.exchanges[string(m.Exchange)] == nil && (m.Retention == nil || u.keepers[m.Retention.Stream].works())
 }
 
 // works is true of a subscription that is only being checked again.
@@ -157,6 +168,13 @@ func (u *upkeep) install(routes *model.Routes, found findings) {
 		for _, ladder := range plan.Ladders {
 			queue := ladder.End().Name
 			keepers[queue] = cmp.Or(u.keepers[queue], newLadderKeeper(ladder, found.queues[queue]))
+		}
+		for _, r := range plan.Retentions() {
+			k := u.keepers[r.Stream]
+			if k == nil || !reflect.DeepEqual(k.retention, r) {
+				k = newStreamKeeper(r, found.queues[r.Stream])
+			}
+			keepers[r.Stream] = k
 		}
 		u.routes, u.plan, u.keepers = routes, plan, keepers
 	})

@@ -89,6 +89,9 @@ func (v *Visit) apply(plan topology.Plan, adjust func(*declarer)) error {
 	for _, ladder := range plan.Ladders {
 		err = errors.Join(err, found.queues[ladder.End().Name].err)
 	}
+	for _, r := range plan.Retentions() {
+		err = errors.Join(err, found.queues[r.Stream].err)
+	}
 	return err
 }
 

@@ -68,15 +68,8 @@ func (d *declarer) findExchange(name string) error {
 	})
 }
 
-// exchange declares or verifies one of the plan's exchanges, and then its stream.
+// exchange declares or verifies one of the plan's exchanges.
 func (d *declarer) exchange(e topology.Exchange) error {
-	if err := d.exchangeAndAlternate(e); err != nil {
-		return err
-	}
-	return d.retention(e.Retention)
-}
-
-func (d *declarer) exchangeAndAlternate(e topology.Exchange) error {
 	if e.External {
 		return d.findExternalExchange(e.Name)
 	}

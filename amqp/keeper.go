@@ -12,13 +12,14 @@ import (
 	"github.com/hopgate/hopgate/internal/model"
 )
 
-// keeper looks after the queues of one subscription or one ladder, apart from all others. A
-// reload that changes those queues replaces it.
+// keeper looks after the queues of one subscription, one ladder or one retained stream, apart
+// from all others. A reload that changes those queues replaces it.
 type keeper struct {
-	name     model.Name
-	topology topology.Subscription
-	ladder   *topology.Ladder // nil for a subscription
-	wake     chan struct{}
+	name      model.Name
+	topology  topology.Subscription
+	ladder    *topology.Ladder    // or nil
+	retention *topology.Retention // or nil
+	wake      chan struct{}
 
 	suspected atomic.Bool  // a confirm for its queue has not come
 	starved   atomic.Int64 // consumers in a row that were replaced without having had one
@@ -36,8 +37,11 @@ type keeperFindings struct {
 
 // kind is what the keeper's name is that of, in logs.
 func (k *keeper) kind() string {
-	if k.ladder != nil {
+	switch {
+	case k.ladder != nil:
 		return "ladder"
+	case k.retention != nil:
+		return "stream"
 	}
 	return "subscription"
 }
@@ -65,7 +69,8 @@ func (f keeperFindings) problem() error {
 func (s *session) keep(k *keeper) (ok bool) {
 	u := s.broker.upkeep
 	before, suspected, delivering := u.findingsOf(k), k.suspected.Swap(false), s.isDelivering(k)
-	if before.silence != nil || suspected && !delivering {
+	mayHang := k.retention != nil && !before.checked // a probe finds a silent stream sooner than a declare
+	if before.silence != nil || suspected && !delivering || mayHang {
 		if err := s.probeMain(k, true); isInconclusive(err) {
 			return false
 		}
@@ -80,9 +85,13 @@ func (s *session) keep(k *keeper) (ok bool) {
 		if before.checked || before.damage != "" {
 			d.onMissing = func(o object) { s.foundMissing(k, o) }
 		}
-		if k.ladder != nil {
+		switch {
+		case k.ladder != nil:
 			now = d.applyLadder(*k.ladder, before.condition)
-		} else {
+		case k.retention != nil:
+			d.onAge = u.noteAge
+			now = d.applyRetention(k.retention, before.condition)
+		default:
 			now = s.apply(d, k.topology, before.condition)
 		}
 		return now.err

@@ -2,7 +2,6 @@ package amqp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -12,7 +11,7 @@ import (
 	"github.com/hopgate/hopgate/internal/broker/topology"
 )
 
-// maintain keeps the exchanges in place, and runs each subscription's keeper, until the session ends.
+// maintain keeps the exchanges in place, and runs each keeper, until the session ends.
 func (s *session) maintain() {
 	var keeping sync.WaitGroup
 	defer keeping.Wait()
@@ -67,54 +66,28 @@ func (s *session) repeat(ctx context.Context, wake chan struct{}, check func() (
 	}
 }
 
-// checkExchanges declares or verifies the messages' exchanges, and reports whether all are in
-// place. Those with a stream come last and one by one, since a stream may give no answer.
+// checkExchanges declares or verifies the messages' exchanges, and reports whether all are in place.
 func (s *session) checkExchanges() (ok bool) {
 	u := s.broker.upkeep
 	u.mu.Lock()
 	exchanges, doubts := u.plan.Exchanges, u.doubts
 	u.mu.Unlock()
 
-	hasStream := func(e topology.Exchange) bool { return e.Retention != nil }
-	ok = s.checkTogether(slices.DeleteFunc(slices.Clone(exchanges), hasStream), doubts)
-	for _, e := range exchanges {
-		if hasStream(e) {
-			ok = s.checkTogether([]topology.Exchange{e}, doubts) && ok
-		}
-	}
-	return ok
-}
-
-func (s *session) checkTogether(exchanges []topology.Exchange, doubts int) (ok bool) {
-	u, verdicts := s.broker.upkeep, map[string]error{}
-	var lost, lostStreams []string // in place before, and now found missing
+	verdicts := map[string]error{}
+	var lost []string // in place before, and now found missing
 	err := s.check(func(d *declarer) error {
 		d.onMissing = func(o object) {
 			wasInPlace := u.exchangeIsMissing(o.name)
 			if wasInPlace {
 				lost = append(lost, o.name)
 			}
-			if u.streamIsMissing(o.name) {
-				lostStreams = append(lostStreams, o.name)
-			}
 		}
-		d.onAge = u.noteAge
 		return d.exchanges(exchanges, verdicts)
 	})
-	switch {
-	case err == nil || s.ctx.Err() != nil:
-	case errors.Is(err, errNoAnswer) && len(exchanges) == 1 && exchanges[0].Retention != nil: // or else the whole replica would wait for it
-		verdicts[exchanges[0].Name] = err
-	default:
+	if err != nil && s.ctx.Err() == nil {
 		u.log.Warn("cannot check the exchanges; trying again", "error", err)
 	}
-	ok = u.recordExchanges(exchanges, doubts, verdicts, lost) && err == nil
-	for _, name := range lostStreams {
-		if ok {
-			u.repaired(fmt.Sprintf("stream %q was missing", name))
-		}
-	}
-	return ok
+	return u.recordExchanges(exchanges, doubts, verdicts, lost) && err == nil
 }
 
 // recordExchanges stores the verdicts on the checked exchanges, unless they have been doubted

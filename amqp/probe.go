@@ -63,6 +63,9 @@ const needsRead = "the read permission on it"
 func (s *session) probeMain(k *keeper, insist bool) (err error) {
 	u := s.broker.upkeep
 	probe := func(d *declarer) error {
+		if k.retention != nil {
+			return d.probeStream(k.retention.Stream)
+		}
 		if err := s.probeOf(k.topology.Queue, insist)(d); !errors.Is(err, errBacklog) {
 			return err
 		}

@@ -10,12 +10,35 @@ import (
 	"github.com/hopgate/hopgate/internal/model"
 )
 
-// retention declares or verifies an exchange's stream, unless it is nil. A stream that was made to
-// keep more or less is used as it is.
-func (d *declarer) retention(r *topology.Retention) error {
-	if r == nil {
-		return nil
+// newStreamKeeper looks after a retained stream, which stands where a subscription has its main queue.
+func newStreamKeeper(r *topology.Retention, found condition) *keeper {
+	k := &keeper{name: model.Name(r.Stream), retention: r, wake: make(chan struct{}, 1)}
+	k.topology, k.condition = topology.Subscription{Queue: r.Stream, Type: topology.StreamQueue, Bindings: r.Bindings()}, found
+	return k
+}
+
+// applyRetention is [session.apply] for a retained stream.
+func (d *declarer) applyRetention(r *topology.Retention, before condition) condition {
+	err := d.retention(r)
+	if isInconclusive(err) {
+		return condition{checked: true, err: silentStream(r.Stream, err), bound: before.bound, usable: before.usable}
 	}
+	return condition{checked: true, err: err, bound: err == nil, usable: err == nil}
+}
+
+// probeStream asks for a stream's length, which only its leader's node can tell. RabbitMQ takes
+// a minute to replace a leader that is cut off, and confirms nothing for the exchange until then.
+func (d *declarer) probeStream(stream string) error {
+	d.timeout = probeTimeout
+	err := d.findQueue(stream)
+	if isInconclusive(err) {
+		return silentStream(stream, err)
+	}
+	return err
+}
+
+// retention uses a stream that was made to keep more or less as it is.
+func (d *declarer) retention(r *topology.Retention) error {
 	var otherAge error
 	err := d.queue(r.Queue())
 	switch mismatch, _ := errors.AsType[*mismatchError](err); {
@@ -55,18 +78,6 @@ func (u *upkeep) noteAge(stream string, otherAge error) {
 		u.log.Warn("a stream may not keep what the routes ask for", "error", otherAge)
 	}
 	u.change(func() { u.ages[stream] = otherAge })
-}
-
-// streamIsMissing reports whether a queue that is missing is a stream that was in place.
-func (u *upkeep) streamIsMissing(name string) (wasInPlace bool) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	r := u.plan.RetentionOf(name)
-	if r == nil {
-		return false
-	}
-	verdict, checked := u.exchanges[r.Exchange]
-	return checked && verdict == nil
 }
 
 // pruneRetention only unbinds, since the broker cannot say whether anyone still needs what a stream holds.

@@ -83,6 +83,11 @@ func (r *routing) addKeeper(k *keeper, kinds map[string]topology.ExchangeType) {
 		}
 		return
 	}
+	if k.retention != nil {
+		r.problems.Exchanges = errors.Join(r.problems.Exchanges, problem)
+		add(k.retention.Exchange, route{kind: topology.Fanout, toMain: true}, held)
+		return
+	}
 	for _, binding := range sub.Bindings {
 		add(binding.Exchange, route{kind: kinds[binding.Exchange], binding: binding, toMain: true}, held)
 	}

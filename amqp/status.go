@@ -95,14 +95,15 @@ func (b *Broker) Lengths() status.Lengths {
 			return nil
 		})
 	}
-	plan, keepers := b.upkeep.snapshot()
+	_, keepers := b.upkeep.snapshot()
 	for _, k := range keepers {
-		if k.ladder != nil && !b.upkeep.findingsOf(k).isDown() {
+		switch {
+		case b.upkeep.findingsOf(k).isDown():
+		case k.ladder != nil:
 			count(k.ladder.Queues()...)
+		case k.retention != nil:
+			count(k.retention.Queue())
 		}
-	}
-	for _, retention := range plan.Retentions() {
-		count(retention.Queue())
 	}
 	return lengths
 }

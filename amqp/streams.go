@@ -88,12 +88,17 @@ func (s *streams) explain(stream string, err error) error {
 		return refused(fmt.Sprintf("the broker refuses stream %q (%s)", stream, refusal.Reason), "make that name free for a stream, and check the broker's limit on queues")
 	}
 	s.broker.streamDetours.Add(1) // a stream can be read only on a node that has a copy of it
+	return silentStream(stream, err)
+}
+
+// silentStream explains a call on a stream that gave no verdict.
+func silentStream(stream string, err error) error {
 	if p, ok := errors.AsType[*broker.Problem](err); ok {
 		err = p.Err
 	}
 	return &broker.Problem{
 		Reason: fmt.Sprintf("stream %q does not answer (%v)", stream, err), Err: err,
-		Remedy: fmt.Sprintf(`start a majority of the nodes that hold it; "rabbitmq-streams stream_status %s" lists them`, stream),
+		Remedy: fmt.Sprintf(`start a majority of the nodes that hold it; "rabbitmq-streams stream_status %s" lists them, and a leader that is cut off is replaced after about a minute`, stream),
 	}
 }
 

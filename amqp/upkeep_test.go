@@ -8,6 +8,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
+	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/test/assert"
 )
 
@@ -33,6 +34,17 @@ func TestStartAwaitsEachCheckOnlyOnce(t *testing.T) {
 	assert.Equal(t, "waits while b is unchecked", u.routing.Load().awaited != nil, true)
 	pass(u, "b")
 	assert.Equal(t, "waits while a is checked again", u.routing.Load().awaited != nil, false)
+}
+
+func TestUncheckedStreamHoldsBackOnlyItsExchange(t *testing.T) {
+	u := upkeepOf()
+	u.change(func() {
+		u.keepers["kept"] = newStreamKeeper(&topology.Retention{Stream: "kept", Exchange: "orders"}, condition{})
+	})
+	routing := u.routing.Load()
+	assert.Equal(t, "the replica waits", routing.awaited != nil, false)
+	assert.Equal(t, "an order is held", routing.hold(&wire.Message{Exchange: "orders"}) != nil, true)
+	assert.Equal(t, "a tick is held", routing.hold(&wire.Message{Exchange: "ticks"}) != nil, false)
 }
 
 // With topology: verify, a check finds a subscription bound even though its exchange is missing.

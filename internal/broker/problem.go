@@ -5,8 +5,8 @@ import "fmt"
 // Problems is what does not work in the topology. Each error holds a [*Problem], or else wraps
 // ErrStarting while a check is under way.
 type Problems struct {
-	Exchanges error
-	Queues    map[string]error // by the name of a subscription's main queue, or of a ladder's end
+	Exchanges error            // and their retained streams
+	Queues    map[string]error // by the name of a subscription's main queue, a ladder's end or a retained stream
 	// Ages has, by name, the retained streams that were made to keep more or less than the routes ask for. They work all the same.
 	Ages map[string]error
 }

@@ -76,6 +76,7 @@ var faults = []fault{
 	{"rolling-restart", aNode, slow, restartNodes},
 	{"partition-used-node", theCluster, alone | needsThreeNodes, partition(usedNode)},
 	{"partition-unused-node", theCluster, alone | needsThreeNodes, partition(unusedNode)},
+	{"partition-stream-leader", theCluster, alone | needsThreeNodes, partition(streamLeader)},
 }
 
 func (f fault) is(t trait) bool { return f.traits&t != 0 }

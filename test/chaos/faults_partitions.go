@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -29,6 +30,14 @@ func partition(choose func(*world, *rand.Rand) (node int, err error)) injection 
 			return nil, err
 		}
 		w.lapsedWatches += lapsed
+		leadsStream, err := streamLeader(w, random)
+		if err != nil {
+			return nil, err
+		}
+		flowing := w.flowing
+		if i == leadsStream {
+			flowing = w.flowingWithoutStream
+		}
 		node, connections := w.cluster[i], w.routes.Proxies[i].Open(lasting)
 		heal := func() error { return w.cluster.Heal(node) }
 		began := time.Now()
@@ -36,7 +45,7 @@ func partition(choose func(*world, *rand.Rand) (node int, err error)) injection 
 			return heal, err
 		}
 		since := w.markNewMessages() // these cannot have been on their way already
-		unserved := await(longestPartition, w.everyReplica(func(r *replica) error { return errors.Join(w.flowing(since, r), r.ready()) }))
+		unserved := await(longestPartition, w.everyReplica(func(r *replica) error { return errors.Join(flowing(since, r), r.ready()) }))
 		took := time.Since(began)
 		log.Printf("%s, with %d connections, has been cut off for %.1f s", node.Name, connections, took.Seconds())
 		w.limit("serving after the start of "+w.round, took, maxOutage)
@@ -44,6 +53,10 @@ func partition(choose func(*world, *rand.Rand) (node int, err error)) injection 
 		w.partitionsEnded++
 		if w.orderedFlowing(since) != nil {
 			w.orderedStalls++
+		}
+		if i == leadsStream {
+			w.breach(await(maxUnnoticed, w.everyReplica(func(r *replica) error { return w.refusingRetained(since, r) })))
+			w.limit("refusing the message of a stream whose leader is cut off", time.Since(began), maxUnnoticed)
 		}
 		return heal, nil
 	}
@@ -80,6 +93,11 @@ func usedNode(w *world, random *rand.Rand) (node int, err error) {
 		return errors.New("no gateway has a lasting connection")
 	})
 	return node, err
+}
+
+func streamLeader(w *world, _ *rand.Rand) (node int, err error) {
+	leader, err := w.cluster.StreamLeader(retainedStream)
+	return slices.Index(w.cluster, leader), err
 }
 
 // unusedNode drives the gateways off the least used node. It makes that node lead a queue,

@@ -108,6 +108,8 @@ func (w *world) post(r *replica, kind string, key, count int) {
 		w.ledger.answered(first+i, result.answer())
 		if result.answer() == accepted && due.IsZero() { // a delayed one shows nothing of its own queues
 			w.traffic.note(r.name, publish(kind), first+i)
+		} else if result.Error.Status == http.StatusServiceUnavailable {
+			w.traffic.note(r.name, refusal(kind), first+i)
 		}
 	}
 }

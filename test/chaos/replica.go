@@ -102,6 +102,15 @@ func (r *replica) healthy() error {
 	return r.ask(http.MethodGet, "/readyz?all", "", http.StatusOK)
 }
 
+// blames fails unless the replica's status names the stream as the broker's fault.
+func (r *replica) blames(stream string) error {
+	report, err := r.report()
+	if err == nil && !strings.Contains(report.Broker.Fault, stream) {
+		return fmt.Errorf("%s does not say that %s is down", r.name, stream)
+	}
+	return err
+}
+
 // showsBroken fails unless the replica's status names the subscription as broken.
 func (r *replica) showsBroken(name string) error {
 	report, err := r.report()

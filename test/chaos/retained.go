@@ -13,6 +13,8 @@ import (
 // retainedKind mirrors the template. Its exchange has its name.
 const retainedKind = "order"
 
+var retainedStream = topology.RetainedStream("gateway", retainedKind)
+
 // readRetained notes in the ledger which messages the stream holds. A stream does not say
 // where it ends, so it reads until nothing more comes.
 func (w *world) readRetained(ch *amqp091.Channel) error {
@@ -20,7 +22,7 @@ func (w *world) readRetained(ch *amqp091.Channel) error {
 	if err := ch.Qos(prefetch, 0, false); err != nil {
 		return err
 	}
-	entries, err := ch.Consume(topology.RetainedStream("gateway", retainedKind), "", false, false, false, false, amqp091.Table{"x-stream-offset": "first"})
+	entries, err := ch.Consume(retainedStream, "", false, false, false, false, amqp091.Table{"x-stream-offset": "first"})
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 type act string
 
 func publish(kind string) act          { return act("accepted a new " + kind) }
+func refusal(kind string) act          { return act("refused a new " + kind) }
 func delivery(subscription string) act { return act("called " + subscription) }
 
 // mark is a moment, and the lowest number of the messages that count from then on.
@@ -58,17 +59,32 @@ func (t *traffic) seen(since mark, replica string, acts ...act) error {
 // flowing fails unless the replica has accepted each kind of message, and delivered for each
 // subscription. The ordered ones are left out: only the broker can give up on their last consumer.
 func (w *world) flowing(since mark, r *replica) error {
-	var acts []act
+	return w.traffic.seen(since, r.name, w.actsOf(r, kinds)...)
+}
+
+// flowingWithoutStream leaves out the retained message. It is for a stream whose leader is cut
+// off, which RabbitMQ takes a minute to replace.
+func (w *world) flowingWithoutStream(since mark, r *replica) error {
+	others := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return kind == retainedKind })
+	return w.traffic.seen(since, r.name, w.actsOf(r, others)...)
+}
+
+// refusingRetained fails unless the replica answers the retained message with 503, and says why.
+func (w *world) refusingRetained(since mark, r *replica) error {
+	return errors.Join(w.traffic.seen(since, r.name, refusal(retainedKind)), r.blames(retainedStream))
+}
+
+func (w *world) actsOf(r *replica, kinds []string) (acts []act) {
 	for _, kind := range kinds {
 		acts = append(acts, publish(kind))
-	}
-	for _, queue := range queues {
-		lacksIt := w.runsRelease(r) && slices.Contains(unreleased, queue)
-		if !lacksIt && !slices.Contains(ordered, queue) {
-			acts = append(acts, delivery(queue))
+		for _, queue := range subscribers[kind] {
+			lacksIt := w.runsRelease(r) && slices.Contains(unreleased, queue)
+			if !lacksIt && !slices.Contains(ordered, queue) {
+				acts = append(acts, delivery(queue))
+			}
 		}
 	}
-	return w.traffic.seen(since, r.name, acts...)
+	return acts
 }
 
 func (w *world) orderedFlowing(since mark) error {

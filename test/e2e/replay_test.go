@@ -222,23 +222,46 @@ func TestDeletedStreamIsMadeAgain(t *testing.T) {
 	w := onRabbit(t)
 	g := w.start(retainedOrders + newcomer + "broker: {heartbeat: 2s}")
 	w.deleteQueue(retainedStream)
-	g.log.await(`repaired the topology.*stream .*was missing`)
+	g.log.await(`repaired the topology.*retained.*was missing`)
 	g.publish("order.created", `{"region": "eu", "n": 1}`)
 	assert.Equal(t, "retained", g.replay(`{"since": "1h", "dry_run": true}`).Done, 1)
 }
 
+var retainedBesideTicks = strings.Replace(retainedOrders, "subscriptions:", "  tick: {encryption: orders}\nsubscriptions:", 1) +
+	`  clock: {messages: tick, url: "${HOOK}"}` + "\nbroker: {confirm_timeout: 2s, publish_attempts: 1}"
+
 func TestStreamThatIsDownStopsOnlyItsExchange(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
-	routes := strings.Replace(retainedOrders, "subscriptions:", "  tick: {encryption: orders}\nsubscriptions:", 1) +
-		`  clock: {messages: tick, url: "${HOOK}"}` + "\nbroker: {confirm_timeout: 2s, publish_attempts: 1}"
-	w.start(routes).stop()
+	w.start(retainedBesideTicks).stop()
 	thaw := w.freeze("retained")
-	g := w.start(routes)
+	g := w.start(retainedBesideTicks)
 	g.post("order.created", `{"region": "eu"}`).refused(504, "outcome_unknown", "did not confirm")
 	w.hook.awaitAll([]string{g.publish("tick", "{}")})
 	thaw()
 	w.hook.awaitAll([]string{g.publish("order.created", `{"region": "eu"}`)})
+}
+
+// A stream whose leader is cut off confirms nothing, and answers no declare. The campaign has the real partition.
+func TestStreamWithoutALeaderHasItsMessagesRefused(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	proxy := w.viaProxy()
+	g := w.start(retainedBesideTicks)
+	thaw, lift := w.freeze("retained"), proxy.Stall(retainedStream)
+	g.post("order.created", `{"region": "eu"}`).refused(504, "outcome_unknown", "did not confirm")
+	g.log.await("a stream's queue is down")
+	g.post("order.created", `{"region": "eu"}`).refused(503, "broker_unavailable", "")
+	contains(t, g.report().Broker.Fault, "rabbitmq-streams stream_status "+retainedStream)
+
+	proxy.Cut()
+	assert.Eventually(t, "a new connection", func() bool { return g.report().Broker.Recoveries > 0 })
+	assert.Eventually(t, "ticks are taken again", func() bool { return g.post("tick", "{}").status == http.StatusAccepted })
+	w.hook.awaitAll([]string{g.takesPublishes().publish("tick", "{}")})
+	g.unready("does not answer")
+	thaw()
+	lift()
+	w.hook.awaitAll([]string{g.ready().publish("order.created", `{"region": "eu"}`)})
 }
 
 func TestSlowNetworkIsNotTakenForTheEndOfAStream(t *testing.T) {

@@ -27,7 +27,15 @@ func startAt(places []place) (c Cluster, err error) {
 
 // Leader returns the node that leads a quorum queue.
 func (c Cluster) Leader(queue string) (*Node, error) {
-	answer, err := c[0].Eval(`{ok, _, {_, Leader}} = ra:members({%s, node()}, 1000), Leader`, raftName(queue))
+	return c.named(c[0].Eval(`{ok, _, {_, Leader}} = ra:members({%s, node()}, 1000), Leader`, raftName(queue)))
+}
+
+// StreamLeader returns the node that leads a stream of the default virtual host.
+func (c Cluster) StreamLeader(stream string) (*Node, error) {
+	return c.named(c[0].Eval(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<"/">>, queue, <<%q>>)), node(amqqueue:get_pid(Q))`, stream))
+}
+
+func (c Cluster) named(answer string, err error) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ type Proxy struct {
 	workers  sync.WaitGroup
 	refusing atomic.Bool
 	banned   atomic.Pointer[string]
+	stalling atomic.Pointer[string]
 	speed    atomic.Int64 // bytes a second, or 0 for no limit
 
 	mu    sync.Mutex
@@ -75,6 +76,9 @@ func (p *Proxy) pump(l *link, to io.WriteCloser, from io.Reader) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
+		if text := p.stalling.Load(); text != nil && bytes.Contains(buffer[:n], []byte(*text)) {
+			l.silent.Store(true)
+		}
 		if l.silent.Load() {
 			if err != nil {
 				return // not even the close gets through
@@ -117,6 +121,12 @@ func (p *Proxy) Throttle(speed int64) { p.speed.Store(speed) }
 func (p *Proxy) Ban(text string) (lift func()) {
 	p.banned.Store(&text)
 	return func() { p.banned.Store(nil) }
+}
+
+// Stall silences each connection that carries a text, until the result is called.
+func (p *Proxy) Stall(text string) (lift func()) {
+	p.stalling.Store(&text)
+	return func() { p.stalling.Store(nil) }
 }
 
 // Cut closes the open connections. New ones work.
