@@ -44,7 +44,9 @@ func (s *session) applyPlan(plan topology.Plan, adjust func(*declarer)) (finding
 		check(ladder.End().Name, func(d *declarer) condition { return d.applyLadder(ladder, condition{}) })
 	}
 	for _, r := range plan.Retentions() {
-		check(r.Stream, func(d *declarer) condition { return d.applyRetention(r, condition{}) })
+		if found.exchanges[r.Exchange] == nil { // nothing would delete a stream that is made in vain
+			check(r.Stream, func(d *declarer) condition { return d.applyRetention(r, condition{}) })
+		}
 	}
 	return found, nil
 }
@@ -139,7 +141,12 @@ func (u *upkeep) breakage(next *model.Routes, found findings) (err error) {
 
 // canPublish reports whether nothing is known against a message's exchange or stream. It needs the lock.
 func (u *upkeep) canPublish(m *model.Message) bool {
-	return u.exchanges[string(m.Exchange)] == nil && (m.Retention == nil || u.keepers[m.Retention.Stream].works())
+	if m.Retention != nil {
+		if k := u.keepers[m.Retention.Stream]; k.err != nil || k.silence != nil {
+			return false
+		}
+	}
+	return u.exchanges[string(m.Exchange)] == nil
 }
 
 // works is true of a subscription that is only being checked again.

@@ -69,9 +69,10 @@ func (f keeperFindings) problem() error {
 func (s *session) keep(k *keeper) (ok bool) {
 	u := s.broker.upkeep
 	before, suspected, delivering := u.findingsOf(k), k.suspected.Swap(false), s.isDelivering(k)
-	mayHang := k.retention != nil && !before.checked // a probe finds a silent stream sooner than a declare
-	if before.silence != nil || suspected && !delivering || mayHang {
-		if err := s.probeMain(k, true); isInconclusive(err) {
+	isStream := k.retention != nil // which delivers nothing that could show it to work
+	insist := before.silence != nil || suspected && !delivering || isStream && !before.checked
+	if insist || isStream {
+		if err := s.probeMain(k, insist); isInconclusive(err) {
 			return false
 		}
 	}

@@ -106,6 +106,9 @@ func (u *upkeep) recordExchanges(checked []topology.Exchange, doubts int, verdic
 				u.log.Error("an exchange is not in place; trying again", "error", verdict)
 			}
 			if u.doubts == doubts && slices.ContainsFunc(u.plan.Exchanges, func(e topology.Exchange) bool { return e.Name == name && slices.ContainsFunc(checked, e.Equal) }) {
+				if verdict == nil && u.exchanges[name] != nil { // it may be a new one, without the old one's bindings
+					u.doubtBindings(name)
+				}
 				u.exchanges[name] = verdict
 			}
 		}
@@ -138,11 +141,16 @@ func (u *upkeep) exchangeIsMissing(name string) (wasInPlace bool) {
 			return // they were doubted then, and each new check of theirs would bring us here again
 		}
 		wasInPlace = checked && verdict == nil
-		for _, k := range u.keepers {
-			if k.bound && k.isBoundTo(name) {
-				k.doubt()
-			}
-		}
+		u.doubtBindings(name)
 	})
 	return wasInPlace
+}
+
+// doubtBindings needs the lock.
+func (u *upkeep) doubtBindings(exchange string) {
+	for _, k := range u.keepers {
+		if k.bound && k.isBoundTo(exchange) {
+			k.doubt()
+		}
+	}
 }

@@ -64,7 +64,7 @@ func (s *session) probeMain(k *keeper, insist bool) (err error) {
 	u := s.broker.upkeep
 	probe := func(d *declarer) error {
 		if k.retention != nil {
-			return d.probeStream(k.retention.Stream)
+			return d.probeStream(k.retention.Stream, insist)
 		}
 		if err := s.probeOf(k.topology.Queue, insist)(d); !errors.Is(err, errBacklog) {
 			return err
@@ -79,7 +79,12 @@ func (s *session) probeMain(k *keeper, insist bool) (err error) {
 		u.silent(k, err)
 	case silence != nil && insist:
 		u.log.Info("a "+k.kind()+"'s queue answers again", k.kind(), k.name)
-		u.change(func() { k.silence = nil })
+		u.change(func() {
+			k.silence = nil
+			if isNotFound(err) { // its messages stay held until it has been made again
+				k.doubt()
+			}
+		})
 	}
 	return err
 }

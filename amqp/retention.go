@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rabbitmq/amqp091-go"
+
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
@@ -26,11 +28,23 @@ func (d *declarer) applyRetention(r *topology.Retention, before condition) condi
 	return condition{checked: true, err: err, bound: err == nil, usable: err == nil}
 }
 
-// probeStream asks for a stream's length, which only its leader's node can tell. RabbitMQ takes
-// a minute to replace a leader that is cut off, and confirms nothing for the exchange until then.
-func (d *declarer) probeStream(stream string) error {
+// probeStream asks for a stream's length, which only its leader's node can tell. If it is to insist,
+// it also consumes for a moment. That needs the streams' coordinator, as a new channel's first
+// publish does. While either is cut off, RabbitMQ can take a minute to confirm again.
+func (d *declarer) probeStream(stream string, insist bool) error {
 	d.timeout = probeTimeout
 	err := d.findQueue(stream)
+	if err == nil && insist {
+		err = d.on(queueNamed(stream), needsRead, func(ch *amqp091.Channel) error {
+			if err := ch.Qos(1, 0, false); err != nil {
+				return err
+			}
+			if _, err := ch.Consume(stream, lastConsumer, false, false, false, false, nil); err != nil {
+				return err
+			}
+			return ch.Close()
+		})
+	}
 	if isInconclusive(err) {
 		return silentStream(stream, err)
 	}

@@ -52,6 +52,8 @@ func newRouting(u *upkeep) *routing {
 		}
 		if err != nil {
 			r.held[exchange.Name] = []route{{kind: topology.Fanout, why: err}}
+		} else if exchange.Retention != nil {
+			r.problems.Exchanges = errors.Join(r.problems.Exchanges, u.keepers[exchange.Retention.Stream].problem())
 		}
 	}
 	for _, k := range u.keepers {
@@ -83,13 +85,11 @@ func (r *routing) addKeeper(k *keeper, kinds map[string]topology.ExchangeType) {
 		}
 		return
 	}
-	if k.retention != nil {
-		r.problems.Exchanges = errors.Join(r.problems.Exchanges, problem)
-		add(k.retention.Exchange, route{kind: topology.Fanout, toMain: true}, held)
-		return
-	}
 	for _, binding := range sub.Bindings {
 		add(binding.Exchange, route{kind: kinds[binding.Exchange], binding: binding, toMain: true}, held)
+	}
+	if k.retention != nil {
+		return
 	}
 	if !sub.Broadcast {
 		add("", route{kind: topology.Direct, binding: topology.Binding{Key: sub.Queue}, toMain: true}, held)

@@ -98,7 +98,7 @@ func silentStream(stream string, err error) error {
 	}
 	return &broker.Problem{
 		Reason: fmt.Sprintf("stream %q does not answer (%v)", stream, err), Err: err,
-		Remedy: fmt.Sprintf(`start a majority of the nodes that hold it; "rabbitmq-streams stream_status %s" lists them, and a leader that is cut off is replaced after about a minute`, stream),
+		Remedy: fmt.Sprintf(`start a majority of the nodes that hold it; "rabbitmq-streams stream_status %s" lists them, and RabbitMQ takes about a minute to give up on one that is cut off`, stream),
 	}
 }
 

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"errors"
 	"log/slog"
 	"testing"
 
@@ -39,12 +40,26 @@ func TestStartAwaitsEachCheckOnlyOnce(t *testing.T) {
 func TestUncheckedStreamHoldsBackOnlyItsExchange(t *testing.T) {
 	u := upkeepOf()
 	u.change(func() {
-		u.keepers["kept"] = newStreamKeeper(&topology.Retention{Stream: "kept", Exchange: "orders"}, condition{})
+		u.plan.Exchanges, u.exchanges["orders"] = []topology.Exchange{{Name: "orders", Type: topology.Topic}}, nil
+		u.keepers["kept"] = newStreamKeeper(&topology.Retention{Stream: "kept", Exchange: "orders", Keys: []string{"#"}}, condition{})
 	})
 	routing := u.routing.Load()
 	assert.Equal(t, "the replica waits", routing.awaited != nil, false)
 	assert.Equal(t, "an order is held", routing.hold(&wire.Message{Exchange: "orders"}) != nil, true)
 	assert.Equal(t, "a tick is held", routing.hold(&wire.Message{Exchange: "ticks"}) != nil, false)
+}
+
+func TestExchangeThatIsInPlaceAgainHasItsBindingsChecked(t *testing.T) {
+	u := upkeepOf("a")
+	u.plan.Exchanges = []topology.Exchange{{Name: "orders"}}
+	verdict := func(err error) { u.recordExchanges(u.plan.Exchanges, u.doubts, map[string]error{"orders": err}, nil) }
+	verdict(errors.New("it has another type"))
+	pass(u, "a")
+	verdict(nil)
+	assert.Equal(t, "bound once the exchange is right", u.keeperOf("a").bound, false)
+	pass(u, "a")
+	verdict(nil)
+	assert.Equal(t, "bound while it stays right", u.keeperOf("a").bound, true)
 }
 
 // With topology: verify, a check finds a subscription bound even though its exchange is missing.

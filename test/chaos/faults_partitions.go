@@ -34,8 +34,9 @@ func partition(choose func(*world, *rand.Rand) (node int, err error)) injection 
 		if err != nil {
 			return nil, err
 		}
-		flowing := w.flowing
-		if i == leadsStream {
+		// RabbitMQ 4.2 has each new channel ask the first node about the stream, even if that is cut off.
+		flowing, mayStopStream := w.flowing, i == leadsStream || i == 0
+		if mayStopStream {
 			flowing = w.flowingWithoutStream
 		}
 		node, connections := w.cluster[i], w.routes.Proxies[i].Open(lasting)
@@ -54,11 +55,23 @@ func partition(choose func(*world, *rand.Rand) (node int, err error)) injection 
 		if w.orderedFlowing(since) != nil {
 			w.orderedStalls++
 		}
-		if i == leadsStream {
-			w.breach(await(maxUnnoticed, w.everyReplica(func(r *replica) error { return w.refusingRetained(since, r) })))
-			w.limit("refusing the message of a stream whose leader is cut off", time.Since(began), maxUnnoticed)
+		if mayStopStream {
+			w.checkRetainedFlowsOrIsRefused(since, began)
 		}
 		return heal, nil
+	}
+}
+
+// checkRetainedFlowsOrIsRefused is for a partition that may stop the stream for a minute.
+func (w *world) checkRetainedFlowsOrIsRefused(since mark, began time.Time) {
+	w.breach(await(maxUnnoticed, w.everyReplica(func(r *replica) error {
+		if w.flowing(since, r) == nil {
+			return nil
+		}
+		return w.refusingRetained(since, r)
+	})))
+	if w.everyReplica(func(r *replica) error { return w.flowing(since, r) })() != nil {
+		w.limit("refusing the retained message after a partition has stopped its stream", time.Since(began), maxUnnoticed)
 	}
 }
 

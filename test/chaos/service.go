@@ -62,8 +62,7 @@ func (w *world) flowing(since mark, r *replica) error {
 	return w.traffic.seen(since, r.name, w.actsOf(r, kinds)...)
 }
 
-// flowingWithoutStream leaves out the retained message. It is for a stream whose leader is cut
-// off, which RabbitMQ takes a minute to replace.
+// flowingWithoutStream leaves out the retained message.
 func (w *world) flowingWithoutStream(since mark, r *replica) error {
 	others := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return kind == retainedKind })
 	return w.traffic.seen(since, r.name, w.actsOf(r, others)...)

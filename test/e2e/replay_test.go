@@ -235,11 +235,12 @@ func TestStreamThatIsDownStopsOnlyItsExchange(t *testing.T) {
 	w := onRabbit(t)
 	w.start(retainedBesideTicks).stop()
 	thaw := w.freeze("retained")
-	g := w.start(retainedBesideTicks)
-	g.post("order.created", `{"region": "eu"}`).refused(504, "outcome_unknown", "did not confirm")
+	g := w.begin(retainedBesideTicks).takesPublishes()
+	status := g.post("order.created", `{"region": "eu"}`).status // a probe finds the frozen writer only on 3.10
+	assert.Equal(t, "refused or unconfirmed", status == http.StatusServiceUnavailable || status == http.StatusGatewayTimeout, true)
 	w.hook.awaitAll([]string{g.publish("tick", "{}")})
 	thaw()
-	w.hook.awaitAll([]string{g.publish("order.created", `{"region": "eu"}`)})
+	w.hook.awaitAll([]string{g.ready().publish("order.created", `{"region": "eu"}`)})
 }
 
 // A stream whose leader is cut off confirms nothing, and answers no declare. The campaign has the real partition.
