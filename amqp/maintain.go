@@ -106,10 +106,7 @@ func (u *upkeep) recordExchanges(checked []topology.Exchange, doubts int, verdic
 				u.log.Error("an exchange is not in place; trying again", "error", verdict)
 			}
 			if u.doubts == doubts && slices.ContainsFunc(u.plan.Exchanges, func(e topology.Exchange) bool { return e.Name == name && slices.ContainsFunc(checked, e.Equal) }) {
-				if verdict == nil && u.exchanges[name] != nil { // it may be a new one, without the old one's bindings
-					u.doubtBindings(name)
-				}
-				u.exchanges[name] = verdict
+				u.setVerdict(name, verdict)
 			}
 		}
 		for _, k := range u.keepers {
@@ -119,6 +116,14 @@ func (u *upkeep) recordExchanges(checked []topology.Exchange, doubts int, verdic
 		}
 	})
 	return ok
+}
+
+// setVerdict needs the lock.
+func (u *upkeep) setVerdict(exchange string, verdict error) {
+	if verdict == nil && u.exchanges[exchange] != nil { // it may be a new one, without the old one's bindings
+		u.doubtBindings(exchange)
+	}
+	u.exchanges[exchange] = verdict
 }
 
 // exchanges fills in a verdict for each, until a call gives none.
