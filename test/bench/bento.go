@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,7 +9,11 @@ import (
 )
 
 // bento does as little as it can: no routing, no headers, no metrics and no logs.
-type bento struct{ maxInFlight int }
+type bento struct {
+	maxInFlight int
+	prefetch    int // 0 for singlePrefetch
+	batch       int // messages in a call; 0 for no batching
+}
 
 const (
 	bentoSettings = `
@@ -25,13 +30,19 @@ output:
 `
 	bentoDeliver = `
 input:
-  amqp_0_9: {urls: [%q], queue: %q, prefetch_count: 256}
+  amqp_0_9: {urls: [%q], queue: %q, prefetch_count: %d}
 output:
-  http_client: {url: %q, verb: POST, max_in_flight: %d, headers: {Content-Type: application/json}}
+  http_client: {url: %q, verb: POST, max_in_flight: %d, headers: {Content-Type: application/json}, %s}
 `
+	// Lines are the cheapest of its formats, since it parses each member of a JSON array.
+	bentoBatching = `batching: {count: %d, period: 200ms, processors: [{archive: {format: lines}}]}`
 )
 
 func (bento) declare(t *trial) error { return gateway{}.declare(t) }
+
+func (bento) filler() gateway {
+	return gateway{encryption: "encryption: plaintext, encryption_reason: Bento reads no frames"}
+}
 
 func (b bento) command(t *trial, webhook string) (*exec.Cmd, string, error) {
 	var err error
@@ -42,7 +53,11 @@ func (b bento) command(t *trial, webhook string) (*exec.Cmd, string, error) {
 	queue := t.queue + "-0"
 	args := []string{"-c", write("bento.yaml", bentoSettings, t.address), "streams", write("publish.yaml", bentoPublish, t.node.URL(), queue, b.maxInFlight)}
 	if webhook != "" {
-		args = append(args, write("deliver.yaml", bentoDeliver, t.node.URL(), queue, webhook, b.maxInFlight))
+		batching := ""
+		if b.batch > 0 {
+			batching = fmt.Sprintf(bentoBatching, b.batch)
+		}
+		args = append(args, write("deliver.yaml", bentoDeliver, t.node.URL(), queue, cmp.Or(b.prefetch, singlePrefetch), webhook, b.maxInFlight, batching))
 	}
 	return exec.Command(t.bento, args...), "/ready", err
 }

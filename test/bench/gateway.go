@@ -11,8 +11,8 @@ import (
 
 // gateway is how the routes differ from the default settings. The strings go into the file.
 type gateway struct {
-	top, domain, message, added, subscription, queue string
-	concurrency                                      int
+	top, domain, encryption, message, added, subscription, queue string
+	concurrency                                                  int
 }
 
 const (
@@ -23,7 +23,7 @@ const (
 func (g gateway) write(t *trial, webhook string) error {
 	routes := fmt.Appendf(nil, "%s\nencryption:\n  orders: {%s}\nmessages:\n%s", g.top, cmp.Or(g.domain, `keys: {k1: "${KEY}"}`), g.added)
 	for n := range t.kinds {
-		routes = fmt.Appendf(routes, "  order%d: {encryption: orders, exchange: \"${QUEUE}\", %s}\n", n, g.message)
+		routes = fmt.Appendf(routes, "  order%d: {%s, exchange: \"${QUEUE}\", %s}\n", n, cmp.Or(g.encryption, "encryption: orders"), g.message)
 	}
 	if webhook != "" {
 		routes = append(routes, "subscriptions:\n"...)
@@ -34,6 +34,8 @@ func (g gateway) write(t *trial, webhook string) error {
 	}
 	return os.WriteFile(t.path("routes.yaml"), routes, 0o600)
 }
+
+func (g gateway) filler() gateway { return g }
 
 func (g gateway) declare(t *trial) error {
 	if err := g.write(t, unusedWebhook); err != nil {

@@ -6,20 +6,23 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/hopgate/hopgate/test/testkit"
 )
 
 // direction names the figures of one half of a trial.
-type direction struct{ rate, cpu, memory figure }
+type direction struct{ rate, cpu, memory, allocations, bytes, reads, writes figure }
 
 var (
-	in  = direction{inRate, inCPU, inMemory}
-	out = direction{outRate, outCPU, outMemory}
+	in  = direction{inRate, inCPU, inMemory, inAllocations, inBytes, inReads, inWrites}
+	out = direction{outRate, outCPU, outMemory, outAllocations, outBytes, outReads, outWrites}
 )
 
 // measure times work, and reads what a process spent meanwhile.
 func (t *trial) measure(d direction, pid int, work func() error) error {
+	countsBefore, countErr := t.counts(d, pid)
 	before, _, err := usage(pid)
-	if err != nil {
+	if err := errors.Join(err, countErr); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -29,13 +32,36 @@ func (t *trial) measure(d direction, pid int, work func() error) error {
 	elapsed := time.Since(began)
 	after, peakKiB, err := usage(pid)
 	t.record(d, cost{elapsed, after - before, peakKiB})
-	return err
+	counts, countErr := t.counts(d, pid)
+	for f, count := range counts {
+		t.figures[f] = (count - countsBefore[f]) / float64(t.messages)
+	}
+	return errors.Join(err, countErr)
 }
 
 func (t *trial) record(d direction, c cost) {
 	t.figures[d.rate] = float64(t.messages) / c.elapsed.Seconds()
 	t.figures[d.cpu] = c.cpu.Seconds() * 1e6 / float64(t.messages)
 	t.figures[d.memory] = float64(c.peakKiB) / 1024
+}
+
+// counts returns a process's system calls so far and, for the gateway, its allocations.
+// Unlike times, they hardly vary between rounds, and so show a small gain.
+func (t *trial) counts(d direction, pid int) (figures, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
+	if err != nil {
+		return nil, err
+	}
+	var reads, writes float64
+	_, calls, _ := bytes.Cut(text, []byte("syscr:"))
+	if _, err := fmt.Sscanf(string(calls), "%f\nsyscw: %f", &reads, &writes); err != nil {
+		return nil, err
+	}
+	counts := figures{d.reads: reads, d.writes: writes}
+	if series, err := testkit.Metrics(t.admin); err == nil { // only the gateway listens there
+		counts[d.allocations], counts[d.bytes] = series["go_memstats_mallocs_total"], series["go_memstats_alloc_bytes_total"]
+	}
+	return counts, nil
 }
 
 // usage returns a process's user and system time, and its largest resident size so far.

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -23,6 +24,15 @@ const (
 	idleCPU    figure = "idle CPU %"
 	reload     figure = "reload ms"
 	overloaded figure = "overloaded"
+
+	inAllocations  figure = "in allocs"
+	inBytes        figure = "in B"
+	inReads        figure = "in reads"
+	inWrites       figure = "in writes"
+	outAllocations figure = "out allocs"
+	outBytes       figure = "out B"
+	outReads       figure = "out reads"
+	outWrites      figure = "out writes"
 
 	traceByID          figure = "trace by id ms"
 	traceByCorrelation figure = "trace by correlation ms"
@@ -45,7 +55,9 @@ const (
 )
 
 var columns = []figure{
-	inRate, inCPU, inMemory, outRate, outCPU, outMemory, p50, p99, worst, idleCPU, reload, overloaded, traceByID, traceByCorrelation, traceMemory,
+	inRate, inCPU, inMemory, inAllocations, inBytes, inReads, inWrites,
+	outRate, outCPU, outMemory, outAllocations, outBytes, outReads, outWrites,
+	p50, p99, worst, idleCPU, reload, overloaded, traceByID, traceByCorrelation, traceMemory,
 	arrivals, early, waiting, emptyMemory, publisherMemory, freshMemory, emptyBrokerMemory, brokerMemory, deliveredRate, replayTime, total, scanned,
 }
 
@@ -62,10 +74,14 @@ func (f figures) String() string {
 }
 
 func number(value float64) string {
-	if value < 20 {
+	switch {
+	case value < 5:
+		return fmt.Sprintf("%.2f", value)
+	case value < 20:
 		return fmt.Sprintf("%.1f", value)
+	default:
+		return fmt.Sprintf("%.0f", value)
 	}
-	return fmt.Sprintf("%.0f", value)
 }
 
 // results holds each scenario's rounds.
@@ -99,6 +115,12 @@ var comparisons = []comparison{
 	{"delivery rate / Bento's", "peers/gateway", "peers/bento", outRate, slices.Max[[]float64]},
 	{"delivery CPU / Bento's", "peers/gateway", "peers/bento", outCPU, slices.Min[[]float64]},
 	{"p99 latency / Bento's", "peers/gateway-paced", "peers/bento", p99, slices.Min[[]float64]},
+	{"batched delivery rate / Bento's", "batched/gateway", "batched/bento", outRate, slices.Max[[]float64]},
+	{"batched delivery CPU / Bento's", "batched/gateway", "batched/bento", outCPU, slices.Min[[]float64]},
+	{"delivery rate over HTTPS and HTTP/1.1 / Bento's", "https/1-gateway", "https/1-bento", outRate, slices.Max[[]float64]},
+	{"delivery CPU over HTTPS and HTTP/1.1 / Bento's", "https/1-gateway", "https/1-bento", outCPU, slices.Min[[]float64]},
+	{"delivery rate over HTTPS and HTTP/2 / Bento's", "https/2-gateway", "https/2-bento", outRate, slices.Max[[]float64]},
+	{"delivery CPU over HTTPS and HTTP/2 / Bento's", "https/2-gateway", "https/2-bento", outCPU, slices.Min[[]float64]},
 	{"publish rate with a JWT / with a static token (target: at least 0.9)", "features/jwt", "features/token", inRate, slices.Max[[]float64]},
 	{"delivery rate from an external queue / from an own one", "features/external", "features/none", outRate, slices.Max[[]float64]},
 	{"batched delivery rate / single deliveries' (target: at least 2.5)", "features/batch", "features/none", outRate, slices.Max[[]float64]},
@@ -113,19 +135,23 @@ var comparisons = []comparison{
 	{"delayed publish rate / plain publishes' (target: at least 0.7)", "delay/rate-delayed", "delay/rate-plain", inRate, slices.Max[[]float64]},
 }
 
-// ratio compares medians. It reports false if either side is missing.
-func (r results) ratio(c comparison) (float64, bool) {
-	var theirs []float64
+// ratios pairs the rounds, since the machine's speed drifts between them. Among a peer's
+// settings it takes the one with the best median. It returns nil if either side is missing.
+func (r results) ratios(c comparison) (sorted []float64) {
+	byMedian := map[float64]string{}
 	for scenario := range r {
 		if values := r.sorted(scenario, c.figure); values != nil && strings.HasPrefix(scenario, c.theirs) {
-			theirs = append(theirs, median(values))
+			byMedian[median(values)] = scenario
 		}
 	}
-	ours := r.sorted(c.ours, c.figure)
-	if ours == nil || theirs == nil {
-		return 0, false
+	if r.sorted(c.ours, c.figure) == nil || len(byMedian) == 0 {
+		return nil
 	}
-	return median(ours) / c.best(theirs), true
+	for round, theirs := range r[byMedian[c.best(slices.Collect(maps.Keys(byMedian)))]] {
+		sorted = append(sorted, r[c.ours][round][c.figure]/theirs[c.figure])
+	}
+	slices.Sort(sorted)
+	return sorted
 }
 
 func (r results) print(to io.Writer, order []scenario) {
@@ -142,8 +168,8 @@ func (r results) print(to io.Writer, order []scenario) {
 	}
 	fmt.Fprintln(table)
 	for _, c := range comparisons {
-		if ratio, ok := r.ratio(c); ok {
-			fmt.Fprintf(table, "%s\t%.2f\n", c.name, ratio)
+		if ratios := r.ratios(c); ratios != nil {
+			fmt.Fprintf(table, "%s\t%.2f (%.2f to %.2f)\n", c.name, median(ratios), ratios[0], slices.Max(ratios))
 		}
 	}
 }

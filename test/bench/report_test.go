@@ -1,17 +1,20 @@
 package main
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
-func TestAComparisonTakesThePeersBestMedian(t *testing.T) {
+func TestAComparisonPairsRoundsWithThePeersBestSetting(t *testing.T) {
 	measured := results{
-		"peers/gateway":  {{inRate: 900, inCPU: 30}, {inRate: 1200, inCPU: 50}, {inRate: 5000, inCPU: 40}},
-		"peers/bento-2":  {{inRate: 100, inCPU: 80}, {inRate: 9000, inCPU: 80}, {inRate: 200, inCPU: 1}},
-		"peers/bento-64": {{inRate: 500, inCPU: 160}, {inRate: 700, inCPU: 160}},
+		"peers/gateway":  {{inRate: 900, inCPU: 30}, {inRate: 1400, inCPU: 50}, {inRate: 1800, inCPU: 40}},
+		"peers/bento-2":  {{inRate: 100, inCPU: 60}, {inRate: 9000, inCPU: 200}, {inRate: 200, inCPU: 1}},
+		"peers/bento-64": {{inRate: 900, inCPU: 160}, {inRate: 700, inCPU: 160}, {inRate: 600, inCPU: 160}},
 	}
-	want := map[string]float64{"publish rate / Bento's": 2, "publish CPU / Bento's": 0.5}
+	want := map[string][]float64{"publish rate / Bento's": {1, 2, 3}, "publish CPU / Bento's": {0.25, 0.5, 40}}
 	for _, c := range comparisons {
-		if got, ok := measured.ratio(c); got != want[c.name] || ok != (got != 0) {
-			t.Errorf("%s = %v, %v; want %v", c.name, got, ok, want[c.name])
+		if got := measured.ratios(c); !slices.Equal(got, want[c.name]) {
+			t.Errorf("%s = %v, want %v", c.name, got, want[c.name])
 		}
 	}
 }

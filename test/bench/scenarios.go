@@ -17,7 +17,13 @@ type workload struct {
 	batch                       int           // messages in one request
 	kinds                       int           // of message, each with a subscription
 	delay                       time.Duration // of the webhook
+	protocol                    string        // that the webhook speaks over TLS; "" for plain HTTP/1.1
 }
+
+const (
+	overHTTP1 = "http/1.1"
+	overHTTP2 = "h2"
+)
 
 const (
 	fileStore  = `dedup: {store: "file:${QUEUE}.db"}`
@@ -40,19 +46,33 @@ const (
 var (
 	batches  = workload{batch: 100, connections: 8}
 	backlog  = workload{batch: 100, connections: 8, messages: 100_000}
+	https1   = workload{batch: 100, connections: 8, protocol: overHTTP1}
+	https2   = workload{batch: 100, connections: 8, protocol: overHTTP2}
 	slowHook = workload{batch: 100, connections: 8, delay: 20 * time.Millisecond}
 )
 
 var scenarios = []scenario{
 	{"peers/gateway", throughput(gateway{}), workload{}},
-	{"peers/bento-64", throughput(bento{64}), workload{}},
-	{"peers/bento-2", throughput(bento{2}), workload{}},
+	{"peers/bento-64", throughput(bento{maxInFlight: 64}), workload{}},
+	{"peers/bento-2", throughput(bento{maxInFlight: 2}), workload{}},
 	{"peers/bare", bare{singlePrefetch}.run, workload{}},
 	{"peers/gateway-batches", throughput(gateway{}), batches},
 	{"peers/bare-batches", bare{singlePrefetch}.run, batches},
 	{"peers/gateway-paced", latency(gateway{}), workload{messages: 15 * pace}},
-	{"peers/bento-64-paced", latency(bento{64}), workload{messages: 15 * pace}},
-	{"peers/bento-2-paced", latency(bento{2}), workload{messages: 15 * pace}},
+	{"peers/bento-64-paced", latency(bento{maxInFlight: 64}), workload{messages: 15 * pace}},
+	{"peers/bento-2-paced", latency(bento{maxInFlight: 2}), workload{messages: 15 * pace}},
+
+	{"batched/gateway", deliveries(gateway{subscription: "batch: {format: jsonl}"}), backlog},
+	{"batched/bento-64", deliveries(bento{maxInFlight: 64, prefetch: batchPrefetch, batch: 100}), backlog},
+	{"batched/bento-2", deliveries(bento{maxInFlight: 2, prefetch: batchPrefetch, batch: 100}), backlog},
+	{"batched/bento-2-1000", deliveries(bento{maxInFlight: 2, prefetch: 1000, batch: 100}), backlog},
+	{"batched/bento-2-256", deliveries(bento{maxInFlight: 2, batch: 100}), backlog},
+
+	{"https/1-gateway", deliveries(gateway{}), https1},
+	{"https/1-bento-64", deliveries(bento{maxInFlight: 64}), https1},
+	{"https/1-bento-2", deliveries(bento{maxInFlight: 2}), https1},
+	{"https/2-gateway", deliveries(gateway{}), https2},
+	{"https/2-bento-64", deliveries(bento{maxInFlight: 64}), https2},
 
 	{"features/none", throughput(gateway{}), workload{}},
 	{"features/token", withToken, workload{}},
@@ -101,4 +121,4 @@ var scenarios = []scenario{
 	{"subscriptions/1000", manySubscriptions, workload{kinds: 1000}},
 }
 
-func isBento(scenario string) bool { return strings.HasPrefix(scenario, "peers/bento") }
+func isBento(scenario string) bool { return strings.Contains(scenario, "bento") }

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -29,20 +30,48 @@ type sink struct {
 }
 
 func newSink(messages int, onCall func(body []byte)) (*sink, error) {
+	return newSinkOver(nil, messages, onCall)
+}
+
+// newSinkOver speaks the one protocol that secure names, or plain HTTP/1.1 if that is nil.
+func newSinkOver(secure *tls.Config, messages int, onCall func(body []byte)) (*sink, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	s := &sink{url: "http://" + listener.Addr().String(), listener: listener, onCall: onCall, opened: make(chan struct{}), done: make(chan struct{})}
+	if secure != nil {
+		s.url, s.listener = "https://"+listener.Addr().String(), tls.NewListener(listener, secure)
+	}
 	s.open = sync.OnceFunc(func() { close(s.opened) })
 	s.seen = make([]atomic.Bool, messages)
 	s.left.Store(int64(messages))
-	s.workers.Go(func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			s.workers.Go(func() { s.serve(conn) })
-		}
-	})
+	if secure != nil && secure.NextProtos[0] == overHTTP2 {
+		s.workers.Go(s.serveHTTP2)
+	} else {
+		s.workers.Go(s.acceptLoop)
+	}
 	return s, nil
+}
+
+// serveHTTP2 needs Go's server, which takes more of the machine than [sink.serve] does.
+func (s *sink) serveHTTP2() {
+	server := &http.Server{ReadHeaderTimeout: patience, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-s.opened
+		body := make([]byte, r.ContentLength)
+		if _, err := io.ReadFull(r.Body, body); err == nil && r.ProtoMajor == 2 {
+			s.onCall(body)
+			w.WriteHeader(http.StatusNoContent)
+			s.count(body)
+		}
+	})}
+	_ = server.Serve(s.listener) // it ends when the listener is closed
+}
+
+func (s *sink) acceptLoop() {
+	for conn, err := s.listener.Accept(); err == nil; conn, err = s.listener.Accept() {
+		s.workers.Go(func() { s.serve(conn) })
+	}
 }
 
 func (s *sink) serve(conn net.Conn) {
@@ -71,7 +100,7 @@ func (s *sink) serve(conn net.Conn) {
 
 // count finds a batch's members by their openings, since parsing it would take too much of the machine.
 func (s *sink) count(body []byte) {
-	if body[0] != '[' {
+	if body[0] != '[' && bytes.IndexByte(body[:len(body)-1], '\n') < 0 { // neither an array nor lines
 		s.see(numberOf(body))
 		return
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 func TestTheSinkCountsEachMemberOfABatchOnce(t *testing.T) {
-	hook, err := newSink(5, func([]byte) {})
+	hook, err := newSink(6, func([]byte) {})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -16,8 +16,9 @@ func TestTheSinkCountsEachMemberOfABatchOnce(t *testing.T) {
 		body []byte
 		left int64
 	}{
-		{fmt.Appendf(nil, "[%s,%s,%s]", body(4), body(0), body(2)), 2},
-		{fmt.Appendf(nil, "[%s,%s]", body(2), body(1)), 1},
+		{fmt.Appendf(nil, "[%s,%s,%s]", body(4), body(0), body(2)), 3},
+		{fmt.Appendf(nil, "[%s,%s]", body(2), body(1)), 2},
+		{fmt.Appendf(nil, "%s\n%s", body(1), body(5)), 1},
 		{body(3), 0},
 	} {
 		hook.count(call.body)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"math"
 	"os"
@@ -52,6 +53,8 @@ func (t *trial) path(name string) string { return filepath.Join(t.dir, name) }
 // program is a bridge between HTTP and RabbitMQ.
 type program interface {
 	declare(*trial) error
+	// filler takes batches, and queues what this program can deliver.
+	filler() gateway
 	// command publishes what is posted and, if it is given a webhook, delivers to it.
 	command(t *trial, webhook string) (cmd *exec.Cmd, readyPath string, err error)
 }
@@ -88,19 +91,56 @@ func poll(done func() bool) error {
 // throughput fills the queue with one process, and empties it with another.
 func throughput(p program) func(*trial) error {
 	return func(t *trial) error {
-		if err := p.declare(t); err != nil {
+		if err := t.fill(p); err != nil {
 			return err
 		}
-		if err := t.with(p, "", func(pid int) error { return t.measure(in, pid, t.flood) }); err != nil {
-			return err
-		}
-		hook, err := newSink(t.messages, func([]byte) { time.Sleep(t.delay) })
-		if err != nil {
-			return err
-		}
-		defer hook.close()
-		return t.with(p, hook.url, func(pid int) error { return t.measure(out, pid, hook.await) })
+		return t.empty(p)
 	}
+}
+
+// deliveries measures only the way out, and fills the queue in the quickest way.
+func deliveries(p program) func(*trial) error {
+	return func(t *trial) error {
+		if err := t.fill(p.filler()); err != nil {
+			return err
+		}
+		clear(t.figures)
+		return t.empty(p)
+	}
+}
+
+func (t *trial) fill(p program) error {
+	if err := p.declare(t); err != nil {
+		return err
+	}
+	return t.with(p, "", func(pid int) error { return t.measure(in, pid, t.flood) })
+}
+
+func (t *trial) empty(p program) error {
+	secure, err := t.webhookTLS()
+	if err != nil {
+		return err
+	}
+	hook, err := newSinkOver(secure, t.messages, func([]byte) { time.Sleep(t.delay) })
+	if err != nil {
+		return err
+	}
+	defer hook.close()
+	return t.with(p, hook.url, func(pid int) error { return t.measure(out, pid, hook.await) })
+}
+
+// webhookTLS returns nil unless the workload has a protocol. The programs then trust its authority.
+func (t *trial) webhookTLS() (*tls.Config, error) {
+	if t.protocol == "" {
+		return nil, nil
+	}
+	files, err := testkit.WriteCertificates(t.dir)
+	if err != nil {
+		return nil, err
+	}
+	t.env = append(t.env, "SSL_CERT_FILE="+files.CA)
+	pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+	return &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{t.protocol}}, err
 }
 
 // pace is the messages a second at which latency is measured.
