@@ -7,8 +7,8 @@ with_rabbitmq = sbin=$(RABBITMQ_SBIN) && export RABBITMQ_SBIN="$$sbin" &&
 
 .PHONY: build test compat lint run bench chaos fuzz dist
 
-build: ## Build bin/gateway
-	go build -o bin/gateway ./cmd/gateway
+build: ## Build bin/gateway as a release is built, but with its symbols
+	CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags=-funcalign=16 -o bin/gateway ./cmd/gateway
 
 test: ## Run every test that needs no Git history, on a private RabbitMQ node and a private Redis
 	@scripts/redis >/dev/null

@@ -5,12 +5,13 @@ import (
 	"embed"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"strings"
 	"sync"
-	"text/template"
 
 	"github.com/hopgate/hopgate/internal/auth"
 )
@@ -26,14 +27,19 @@ const consolePolicy = "default-src 'none'; style-src 'nonce-%[1]s'; script-src '
 // consolePage is one document with its styles and modules inside. So it needs no route
 // but its own, and a load balancer cannot mix the modules of two versions. It holds no
 // data, and so can be the sign-in page too.
-var consolePage = sync.OnceValues(func() (*template.Template, error) {
+//
+// It is no text/template, whose reflection keeps the linker from dropping any unused method.
+// That would add over 10 MB to the binary.
+var consolePage = sync.OnceValues(func() (string, error) {
 	imports, err := consoleImportMap()
-	if err != nil {
-		return nil, err
+	read := func(name string) string {
+		text, readErr := consoleFiles.ReadFile("console/" + name)
+		err = errors.Join(err, readErr)
+		return string(text)
 	}
-	return template.New("index.html").
-		Funcs(template.FuncMap{"importMap": func() string { return imports }}).
-		ParseFS(consoleFiles, "console/index.html", "console/*.css")
+	styles := read("parts.css") + read("overview.css") + read("views.css")
+	page := strings.NewReplacer("{{styles}}", styles, "{{importMap}}", imports).Replace(read("index.html"))
+	return page, err
 })
 
 // consoleImportMap gives each module as a data URL.
@@ -68,6 +74,6 @@ func (a *admin) console(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", fmt.Sprintf(consolePolicy, nonce))
 	w.Header().Set("Cache-Control", "no-store")
-	_ = page.Execute(w, nonce) // a caller that has left needs no answer
+	_, _ = io.WriteString(w, strings.ReplaceAll(page, "{{nonce}}", nonce)) // a caller that has left needs no answer
 	return nil
 }
