@@ -3,7 +3,6 @@ package webhook
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -14,46 +13,49 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
 	"golang.org/x/oauth2"
 
 	"github.com/hopgate/hopgate/internal/auth/signature"
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/policies"
 )
 
-// maxDrained is how much of a response is read to keep its connection.
-const maxDrained = 64 << 10
+const (
+	// maxDrained is how much of a response is read to keep its connection.
+	maxDrained      = 64 << 10
+	quickRetryDelay = 50 * time.Millisecond
+)
 
 // Client calls one subscription's webhook.
 type Client struct {
-	sub                 *model.Subscription
-	url, origin         string // the origin is the url without its path and query
-	host                string // "" for the url's
-	header              http.Header
-	tokens              *tokenCache // nil without OAuth2
-	transport           atomic.Pointer[http.Transport]
-	retrying, noRetries *retryablehttp.Client
+	sub       *model.Subscription
+	url       *url.URL
+	origin    string // the url without its path and query
+	host      string // "" for the url's
+	header    http.Header
+	signer    *signature.Signer
+	tokens    *tokenCache // nil without OAuth2
+	transport atomic.Pointer[http.Transport]
 }
 
 // New returns a client that keeps a connection for each concurrent call.
 func New(sub *model.Subscription) *Client {
 	address := sub.URL.Reveal()
-	origin := url.URL{Scheme: address.Scheme, User: address.User, Host: address.Host}
-	c := &Client{sub: sub, url: address.String(), origin: origin.String(), host: sub.Headers["Host"].Reveal(), header: defaultHeader(sub)}
+	origin := url.URL{Scheme: address.Scheme, Host: address.Host}
+	c := &Client{
+		sub: sub, url: &address, origin: origin.String(), host: sub.Headers["Host"].Reveal(),
+		header: defaultHeader(sub), signer: signature.NewSigner(sub.Secrets...),
+	}
 	for name, value := range sub.Headers {
 		if _, isPlaceholder := sub.HeaderFields[string(name)]; !isPlaceholder {
 			c.header.Set(string(name), value.Reveal())
 		}
 	}
 	c.transport.Store(newTransport(sub, sub.TLS))
-	current := func(r *http.Request) (*http.Response, error) { return c.transport.Load().RoundTrip(r) }
-	c.retrying, c.noRetries = newRetrier(current, sub.Policy.QuickRetries), newRetrier(current, 0)
 	if sub.OAuth2 != nil {
-		transport := newTransport(sub, sub.OAuth2.TLS)
-		transport.DisableKeepAlives = true
-		c.tokens = newTokenCache(sub.OAuth2, newRetrier(transport.RoundTrip, 0).HTTPClient)
+		c.tokens = newTokenCache(sub.OAuth2, newTransport(sub, sub.OAuth2.TLS))
 	}
 	return c
 }
@@ -81,11 +83,11 @@ type Request struct {
 	Fresh bool
 }
 
-// Complete adds the subscription's own headers, and those that every call has.
-func (r Request) Complete(own http.Header, secrets []signature.Secret) {
+// complete adds the subscription's own headers, and those that every call has.
+func (r Request) complete(own http.Header, signer *signature.Signer) {
 	maps.Copy(r.Header, own)
 	r.Header[wire.HTTPAttempt] = []string{strconv.Itoa(r.Attempt)}
-	signature.Sign(r.Header, secrets, r.ID, time.Now(), r.Body)
+	signer.Sign(r.Header, r.ID, time.Now(), r.Body)
 }
 
 // Response is how an attempt ended. It holds no error, because errors quote the
@@ -108,7 +110,7 @@ func (c *Client) Call(ctx context.Context, request Request) Response {
 	if request.Fresh {
 		c.transport.Swap(newTransport(c.sub, c.sub.TLS)).CloseIdleConnections()
 	}
-	request.Complete(c.header, c.sub.Secrets)
+	request.complete(c.header, c.signer)
 	preventRepeats(request.Header)
 	if c.tokens == nil {
 		return c.send(ctx, request)
@@ -131,20 +133,7 @@ func (c *Client) Call(ctx context.Context, request Request) Response {
 }
 
 func (c *Client) send(ctx context.Context, request Request) Response {
-	address := c.url
-	if request.Target != "" {
-		address = c.origin + request.Target
-	}
-	call, err := retryablehttp.NewRequestWithContext(ctx, string(c.sub.Method), address, request.Body)
-	if err != nil {
-		return failed(err)
-	}
-	call.Header, call.Host = request.Header, cmp.Or(c.host, call.Host)
-	client := c.retrying
-	if request.NoQuickRetries {
-		client = c.noRetries
-	}
-	httpResponse, err := client.Do(call)
+	httpResponse, err := c.roundTrip(ctx, request)
 	if err != nil {
 		return failed(err)
 	}
@@ -159,11 +148,55 @@ func (c *Client) send(ctx context.Context, request Request) Response {
 		response.FailureBody, _ = io.ReadAll(io.LimitReader(httpResponse.Body, int64(c.sub.KeepResponse)+1)) // what has come is worth keeping
 	}
 	if request.MaxResponse == 0 || httpResponse.StatusCode/100 != 2 {
-		_, _ = io.CopyN(io.Discard, httpResponse.Body, maxDrained) // the status counts even if the body cannot be read
-	} else if response.Body, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(response.FailureBody), httpResponse.Body), int64(request.MaxResponse)+1)); err != nil {
+		if httpResponse.Body != http.NoBody {
+			_, _ = io.CopyN(io.Discard, httpResponse.Body, maxDrained) // the status counts even if the body cannot be read
+		}
+		return response
+	}
+	whole := io.MultiReader(bytes.NewReader(response.FailureBody), httpResponse.Body)
+	if response.Body, err = io.ReadAll(io.LimitReader(whole, int64(request.MaxResponse)+1)); err != nil {
 		return failed(err)
 	}
 	return response
+}
+
+// roundTrip calls again, as often as quick_retries allows, if the connection breaks before a response.
+// It uses no [http.Client], which would copy each request's headers in case it is to follow a redirect.
+func (c *Client) roundTrip(ctx context.Context, request Request) (*http.Response, error) {
+	for retries := 0; ; retries++ {
+		call, err := c.newCall(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		response, err := c.transport.Load().RoundTrip(call)
+		mayRetry := retries < c.sub.Policy.QuickRetries && !request.NoQuickRetries && ctx.Err() == nil
+		if err == nil || !mayRetry || failed(err).Failure != policies.Broken {
+			return response, err
+		}
+		if err := backoff.Sleep(ctx, quickRetryDelay); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// newCall is [http.NewRequestWithContext], but parses no URL unless the request has its own.
+func (c *Client) newCall(ctx context.Context, request Request) (_ *http.Request, err error) {
+	call := &http.Request{Method: string(c.sub.Method), URL: c.url, Host: c.host, Header: request.Header}
+	if request.Target != "" {
+		if call.URL, err = url.Parse(c.origin + request.Target); err != nil {
+			return nil, err
+		}
+	}
+	if user := c.url.User; user != nil && call.Header.Get("Authorization") == "" {
+		password, _ := user.Password()
+		call.SetBasicAuth(user.Username(), password)
+	}
+	if body := request.Body; len(body) > 0 {
+		call.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		call.ContentLength = int64(len(body))
+		call.Body, err = call.GetBody()
+	}
+	return call.WithContext(ctx), err
 }
 
 // namesStatus reports whether a policy has a rule for this very status.

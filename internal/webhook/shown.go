@@ -40,7 +40,7 @@ func ShownHeaders(sub *model.Subscription, request Request) map[string]string {
 	if sub.Secrets != nil { // a real signature would let its reader make this call
 		own.Set(signature.HeaderSignature, "v1,"+hidden)
 	}
-	request.Complete(own, nil)
+	request.complete(own, signature.NewSigner())
 	shown := map[string]string{}
 	for name, values := range request.Header {
 		shown[name] = values[0]

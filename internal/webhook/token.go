@@ -22,7 +22,10 @@ type tokenCache struct {
 	slot   chan *oauth2.Token // holds the token and serves as its lock: take it, then put one back
 }
 
-func newTokenCache(settings *model.OAuth2, client *http.Client) *tokenCache {
+func newTokenCache(settings *model.OAuth2, transport *http.Transport) *tokenCache {
+	transport.DisableKeepAlives = true
+	// A followed redirect could take the client's secret to another host.
+	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	address, params := settings.TokenURL.Reveal(), url.Values{}
 	for name, value := range settings.Params {
 		params.Set(string(name), value.Reveal())

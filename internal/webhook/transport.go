@@ -10,17 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
-
 	"github.com/hopgate/hopgate/internal/model"
-	"github.com/hopgate/hopgate/policies"
 )
 
-const (
-	quickRetryDelay = 50 * time.Millisecond
-	// pingAfter is the silence after which an HTTP/2 connection is pinged, and the time that the answer may take.
-	pingAfter = 15 * time.Second
-)
+// pingAfter is the silence after which an HTTP/2 connection is pinged, and the time that the answer may take.
+const pingAfter = 15 * time.Second
 
 func newTransport(sub *model.Subscription, tlsConfig *tls.Config) *http.Transport {
 	tlsConfig = cmp.Or(tlsConfig.Clone(), &tls.Config{})
@@ -73,26 +67,5 @@ func preventRepeats(header http.Header) {
 			delete(header, name)
 			header[strings.ToLower(name)] = values
 		}
-	}
-}
-
-// roundTripper has no CloseIdleConnections, which retryablehttp would call after every failure.
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-func newRetrier(transport roundTripper, quickRetries int) *retryablehttp.Client {
-	return &retryablehttp.Client{
-		HTTPClient: &http.Client{
-			Transport: transport,
-			// A followed redirect is a GET without the body, and its 200 would pass for success.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-		RetryMax: quickRetries,
-		CheckRetry: func(ctx context.Context, _ *http.Response, err error) (bool, error) {
-			return err != nil && ctx.Err() == nil && failed(err).Failure == policies.Broken, nil
-		},
-		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return quickRetryDelay },
-		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}
 }

@@ -70,7 +70,7 @@ func TestTheReceiverChecksSignaturesAndBodies(t *testing.T) {
 		h := receiver{ledger: &ledger{}, traffic: &traffic{}, verifier: verifier}
 		h.ledger.open("contact", 0, 1)
 		request := httptest.NewRequest(http.MethodPost, "/replica0/"+crm, strings.NewReader(c.sent))
-		signature.Sign(request.Header, []signature.Secret{secret}, "id", time.Now(), []byte(c.signed))
+		signature.NewSigner(secret).Sign(request.Header, "id", time.Now(), []byte(c.signed))
 		h.ServeHTTP(httptest.NewRecorder(), request)
 		if got := h.ledger.audit().strays; len(got) != c.strays {
 			t.Errorf("%s: got %q, want %d", name, got, c.strays)

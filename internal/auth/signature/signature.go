@@ -6,9 +6,11 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"hash"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -51,26 +53,46 @@ func ParseKey(text string) ([]byte, error) {
 	return key, nil
 }
 
-func (s Secret) sign(id, timestamp string, body []byte) string {
-	mac := hmac.New(sha256.New, s.key)
-	mac.Write([]byte(id + "." + timestamp + "."))
+func (s Secret) newMAC() hash.Hash { return hmac.New(sha256.New, s.key) }
+
+func appendSignature(to []byte, mac hash.Hash, id, timestamp string, body []byte) []byte {
+	mac.Reset()
+	signed := []byte(id + "." + timestamp + ".")
+	mac.Write(signed)
 	mac.Write(body)
-	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	return base64.StdEncoding.AppendEncode(append(to, "v1,"...), mac.Sum(signed[:0]))
+}
+
+// Signer signs requests with each of its secrets. It is safe for concurrent use.
+type Signer struct {
+	macs sync.Pool // of *[]hash.Hash, one for each secret, which are costly to make for each request
+}
+
+// NewSigner returns a signer. With no secrets, it sets only the id and the timestamp.
+func NewSigner(secrets ...Secret) *Signer {
+	return &Signer{sync.Pool{New: func() any {
+		macs := make([]hash.Hash, len(secrets))
+		for i, secret := range secrets {
+			macs[i] = secret.newMAC()
+		}
+		return &macs
+	}}}
 }
 
 // Sign sets the id and the timestamp, and one signature for each secret.
-func Sign(header http.Header, secrets []Secret, id string, now time.Time, body []byte) {
+func (s *Signer) Sign(header http.Header, id string, now time.Time, body []byte) {
 	timestamp := strconv.FormatInt(now.Unix(), 10)
-	header.Set(HeaderID, id)
-	header.Set(HeaderTimestamp, timestamp)
-	if len(secrets) == 0 {
-		return
+	header[HeaderID], header[HeaderTimestamp] = []string{id}, []string{timestamp}
+
+	macs := s.macs.Get().(*[]hash.Hash)
+	defer s.macs.Put(macs)
+	signatures := make([]byte, 0, 128)
+	for _, mac := range *macs {
+		signatures = appendSignature(append(signatures, ' '), mac, id, timestamp, body)
 	}
-	signatures := make([]string, len(secrets))
-	for i, secret := range secrets {
-		signatures[i] = secret.sign(id, timestamp, body)
+	if len(signatures) > 0 {
+		header[HeaderSignature] = []string{string(signatures[1:])}
 	}
-	header.Set(HeaderSignature, strings.Join(signatures, " "))
 }
 
 // Verify checks that the request was signed with the secret, and recently.
@@ -83,7 +105,7 @@ func (s Secret) Verify(header http.Header, now time.Time, body []byte) error {
 	if err != nil || now.Sub(time.Unix(seconds, 0)).Abs() > tolerance {
 		return errors.New("the timestamp is missing or over 5 minutes off")
 	}
-	want := []byte(s.sign(header.Get(HeaderID), timestamp, body))
+	want := appendSignature(nil, s.newMAC(), header.Get(HeaderID), timestamp, body)
 	for signature := range strings.FieldsSeq(signatures) {
 		if hmac.Equal([]byte(signature), want) {
 			return nil

@@ -35,7 +35,7 @@ func TestStockLibraryVerifiesEachSecretOfARotation(t *testing.T) {
 	next, stockNext := pair(t, "n")
 	_, stranger := pair(t, "s")
 	header := http.Header{}
-	Sign(header, []Secret{old, next}, "id", time.Now(), body)
+	NewSigner(old, next).Sign(header, "id", time.Now(), body)
 	for stock, want := range map[*standardwebhooks.Webhook]bool{stockOld: true, stockNext: true, stranger: false} {
 		if err := stock.Verify(body, header); (err == nil) != want {
 			t.Errorf("got %v, want valid = %t", err, want)
@@ -45,7 +45,7 @@ func TestStockLibraryVerifiesEachSecretOfARotation(t *testing.T) {
 
 func TestSignWithoutASecret(t *testing.T) {
 	header := http.Header{}
-	Sign(header, nil, "id", time.Unix(1700000000, 0), body)
+	NewSigner().Sign(header, "id", time.Unix(1700000000, 0), body)
 	if len(header) != 2 || header.Get("webhook-id") != "id" || header.Get("webhook-timestamp") != "1700000000" {
 		t.Errorf("got %v, want only the id and the timestamp", header)
 	}
