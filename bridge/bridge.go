@@ -14,6 +14,7 @@ import (
 
 	"github.com/hopgate/hopgate/bridge/internal/inbound"
 	"github.com/hopgate/hopgate/bridge/internal/outbound"
+	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/status"
@@ -61,7 +62,7 @@ func New(routes *model.Routes, parts Parts) *Bridge {
 		listeners = append(listeners, parts.History)
 	}
 	emit := event.Broadcast(listeners...)
-	tracer := parts.Traces.Tracer("github.com/hopgate/hopgate/bridge")
+	tracer := spans.NewTracer(parts.Traces)
 	b.publisher = inbound.New(routes, inbound.Parts{
 		Broker: parts.Broker, Store: parts.Store, Outbox: parts.Outbox,
 		Emit: emit, Log: parts.Log, Tracer: tracer,

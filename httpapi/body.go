@@ -18,7 +18,10 @@ var errTooLarge = errors.New("the body is over its limit")
 // fails with errTooLarge.
 func (s *share) readBody(w http.ResponseWriter, r *http.Request, limit model.Size) (body []byte, err error) {
 	// Packed bytes have a limit too, since any number of them can unpack to nothing.
-	sent := http.MaxBytesReader(w, r.Body, 2*int64(limit)+4096)
+	sent, maxSent := r.Body, 2*int64(limit)+4096
+	if r.ContentLength < 0 || r.ContentLength > maxSent {
+		sent = http.MaxBytesReader(w, sent, maxSent)
+	}
 	broken := "the body did not arrive whole, or not within a minute; send it again"
 	switch encoding := strings.ToLower(strings.Join(r.Header.Values("Content-Encoding"), ",")); encoding {
 	case "", "identity":

@@ -94,11 +94,12 @@ func respond(w http.ResponseWriter, status int, body any) error {
 	return nil
 }
 
+var noSniff = []string{"nosniff"}
+
 // begin starts an answer, which the caller then has a minute to read.
 func begin(w http.ResponseWriter, status int, contentType string) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute)) // it fails on a closed connection
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header()["Content-Type"], w.Header()["X-Content-Type-Options"] = []string{contentType}, noSniff
 	w.WriteHeader(status)
 }
 

@@ -28,13 +28,16 @@ type connections struct {
 	closed  chan struct{} // wakes that wait
 
 	mu   sync.Mutex
-	open map[net.Conn]*list.Element // the place in idle, or nil while a request is under way
-	idle list.List                  // of idleConn, the longest idle first
+	open map[net.Conn]*list.Element // the place in line
+	// line has a *connection for each that is open: first the busy ones, then divider, and then
+	// the idle ones, the longest idle first. A request only moves one, which allocates nothing.
+	line    list.List
+	divider *list.Element
 }
 
-type idleConn struct {
+type connection struct {
 	net.Conn
-	since time.Time
+	idleSince time.Time
 }
 
 // limitConnections makes a server keep to the limit until ctx ends.
@@ -43,6 +46,7 @@ func limitConnections(ctx context.Context, server *http.Server, limit func() int
 		limit: limit, log: log, warning: rate.Sometimes{Interval: time.Minute},
 		closed: make(chan struct{}, 1), open: map[net.Conn]*list.Element{},
 	}
+	c.divider = c.line.PushBack(nil)
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
 		if state == http.StateNew { // the server accepts no other until this returns
 			c.awaitRoom(ctx)
@@ -83,15 +87,14 @@ func (c *connections) makeRoom() time.Duration {
 		c.warning.Do(func() {
 			c.log.Warn("a listener is at its limit of connections, and closes idle ones; raise the limit on open files", "limit", limit)
 		})
-		if c.idle.Len() == 0 {
+		if c.divider.Next() == nil {
 			return idleGrace
 		}
-		longest := c.idle.Front().Value.(idleConn)
-		if wait := idleGrace - time.Since(longest.since); wait > 0 {
+		longest := c.divider.Next().Value.(*connection)
+		if wait := idleGrace - time.Since(longest.idleSince); wait > 0 {
 			return wait
 		}
-		c.idle.Remove(c.idle.Front())
-		delete(c.open, longest.Conn)
+		c.forget(longest.Conn)
 		if secure, ok := longest.Conn.(*tls.Conn); ok {
 			longest.Conn = secure.NetConn() // closing TLS would wait for a caller that does not read
 		}
@@ -103,23 +106,26 @@ func (c *connections) makeRoom() time.Duration {
 func (c *connections) track(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	place, known := c.open[conn]
-	if !known && state != http.StateNew {
-		return // it was closed to make room
-	}
-	if place != nil {
-		c.idle.Remove(place)
-	}
-	switch state {
-	case http.StateNew, http.StateIdle:
-		c.open[conn] = c.idle.PushBack(idleConn{conn, time.Now()})
-	case http.StateActive:
-		c.open[conn] = nil
+	switch place := c.open[conn]; {
+	case state == http.StateNew:
+		c.open[conn] = c.line.PushBack(&connection{conn, time.Now()})
+	case place == nil: // it was closed to make room
+	case state == http.StateIdle:
+		place.Value.(*connection).idleSince = time.Now()
+		c.line.MoveToBack(place)
+	case state == http.StateActive:
+		c.line.MoveToFront(place)
 	default:
-		delete(c.open, conn)
+		c.forget(conn)
 		select {
 		case c.closed <- struct{}{}:
 		default:
 		}
 	}
+}
+
+// forget takes a connection out of the count. The caller holds mu.
+func (c *connections) forget(conn net.Conn) {
+	c.line.Remove(c.open[conn])
+	delete(c.open, conn)
 }

@@ -31,10 +31,12 @@ func noToken() error {
 	return unauthorized(`the request has no token; send "Authorization: Bearer <token>"`)
 }
 
+var sameOrigin http.CrossOriginProtection
+
 // Where no credential is needed, a web page in the operator's browser could reach
 // the gateway in two ways: by posting across origins, or by pointing its own host
 // name at the loopback address.
 
-func isCrossOrigin(r *http.Request) bool { return new(http.CrossOriginProtection).Check(r) != nil }
+func isCrossOrigin(r *http.Request) bool { return sameOrigin.Check(r) != nil }
 
 func hasLoopbackHost(r *http.Request) bool { return model.Address(r.Host).IsLoopback() }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/hopgate/hopgate/test/testkit"
@@ -45,7 +46,7 @@ func (t *trial) record(d direction, c cost) {
 	t.figures[d.memory] = float64(c.peakKiB) / 1024
 }
 
-// counts returns a process's system calls so far and, for the gateway, its allocations.
+// counts returns a process's system calls so far and, but for Bento, its allocations.
 // Unlike times, they hardly vary between rounds, and so show a small gain.
 func (t *trial) counts(d direction, pid int) (figures, error) {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
@@ -58,7 +59,11 @@ func (t *trial) counts(d direction, pid int) (figures, error) {
 		return nil, err
 	}
 	counts := figures{d.reads: reads, d.writes: writes}
-	if series, err := testkit.Metrics(t.admin); err == nil { // only the gateway listens there
+	if pid == os.Getpid() {
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		counts[d.allocations], counts[d.bytes] = float64(stats.Mallocs), float64(stats.TotalAlloc)
+	} else if series, err := testkit.Metrics(t.admin); err == nil { // only the gateway listens there
 		counts[d.allocations], counts[d.bytes] = series["go_memstats_mallocs_total"], series["go_memstats_alloc_bytes_total"]
 	}
 	return counts, nil

@@ -12,8 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.opentelemetry.io/otel/trace/noop"
-
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/memory"
 	"github.com/hopgate/hopgate/internal/broker/topology"
@@ -96,7 +94,7 @@ subscriptions:
 
 // release returns a publisher that releases due messages until the test ends.
 func release(t *testing.T, routes *model.Routes, b broker.Broker) *Publisher {
-	p := New(routes, Parts{Broker: b, Emit: event.Broadcast(), Log: slog.New(slog.DiscardHandler), Tracer: noop.Tracer{}})
+	p := New(routes, Parts{Broker: b, Emit: event.Broadcast(), Log: slog.New(slog.DiscardHandler)})
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/internal/wire/payload"
@@ -21,7 +20,7 @@ func (p *Publisher) Forward(ctx context.Context, target *model.Message, id strin
 	if err != nil {
 		return err
 	}
-	span := spans.StartPublish(ctx, p.tracer, header, &d.Message)
+	span := p.tracer.StartPublish(ctx, header, &d.Message)
 	err = send(&d.Message)
 	receipt := receiptFor(target, &d.Message, err)
 	endSpan(span, receipt.Failure)

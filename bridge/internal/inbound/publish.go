@@ -80,7 +80,7 @@ func (p *Publisher) Publish(ctx context.Context, post Post) ([]Receipt, error) {
 func (p *Publisher) startSpans(ctx context.Context, caller http.Header, drafts []*draft) []*wire.Message {
 	batch := make([]*wire.Message, len(drafts))
 	for i, d := range drafts {
-		d.span = spans.StartPublish(ctx, p.tracer, caller, &d.Message)
+		d.span = p.tracer.StartPublish(ctx, caller, &d.Message)
 		batch[i] = &d.Message
 	}
 	return batch

@@ -6,8 +6,7 @@ import (
 	"log/slog"
 	"sync/atomic"
 
-	"go.opentelemetry.io/otel/trace"
-
+	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
@@ -23,7 +22,7 @@ type Parts struct {
 	Outbox *outbox.Outbox // nil for none
 	Emit   event.Listener
 	Log    *slog.Logger
-	Tracer trace.Tracer
+	Tracer spans.Tracer
 }
 
 // Publisher runs the inbound flow.
@@ -32,7 +31,7 @@ type Publisher struct {
 	routes  atomic.Pointer[model.Routes]
 	emit    event.Listener
 	log     *slog.Logger
-	tracer  trace.Tracer
+	tracer  spans.Tracer
 
 	dedup    *deduplicator
 	sender   *sender

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
@@ -39,7 +38,7 @@ func (p *Publisher) Request(ctx context.Context, post Post, wait time.Duration) 
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 
-	span := spans.StartPublish(ctx, p.tracer, post.Header, &d.Message)
+	span := p.tracer.StartPublish(ctx, post.Header, &d.Message)
 	reply, failure := p.sendAndAwait(ctx, post, &d.Message, wait)
 	endSpan(span, failure)
 	if failure != nil {

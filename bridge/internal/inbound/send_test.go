@@ -10,8 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.opentelemetry.io/otel/trace/noop"
-
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/event"
@@ -48,7 +46,7 @@ messages: {order: {encryption: orders, `+settings+`}}`, config.Options{StandIns:
 		t.Fatal(err)
 	}
 	script := &scriptedBroker{errs: errs}
-	return New(routes, Parts{Broker: script, Emit: event.Broadcast(), Tracer: noop.Tracer{}}), script
+	return New(routes, Parts{Broker: script, Emit: event.Broadcast()}), script
 }
 
 func TestPublishAttempts(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/event"
 )
@@ -152,7 +151,7 @@ func (r *consumerRun) accept(ctx context.Context, received broker.Delivery, memo
 // been settled: only then may the next message with its key, or its id, begin.
 func (r *consumerRun) hold(ctx context.Context, d *delivery) (_ context.Context, release func()) {
 	limit := time.AfterFunc(r.sub.parts.MaxHold, r.endIntake)
-	ctx, span := spans.StartReceive(ctx, r.sub.parts.Tracer, d.settings, &d.Delivery, d.attempts+1)
+	ctx, span := r.sub.parts.Tracer.StartReceive(ctx, d.settings, &d.Delivery, d.attempts+1)
 	return ctx, func() {
 		d.dedupTurn.Leave()
 		d.keyTurn.Leave()

@@ -8,6 +8,7 @@ package outbound
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/expr"
@@ -30,6 +31,9 @@ func (r *consumerRun) deliver(ctx context.Context, received broker.Delivery, mem
 	}
 
 	r.handlers.Go(func() {
+		if r.batcher == nil {
+			growStack()
+		}
 		ctx, release := r.hold(ctx, d)
 		defer release()
 		res := panicked
@@ -55,6 +59,15 @@ func (r *consumerRun) deliver(ctx context.Context, received broker.Delivery, mem
 			r.endIntake() // which hands it back
 		}
 	})
+}
+
+// growStack gives a new goroutine the stack that a call needs. The runtime would do so by itself, but
+// only deep inside net/http, where moving all the frames takes a tenth of a delivery's CPU time.
+//
+//go:noinline
+func growStack() {
+	var room [5 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 // step returns proceed, or else the result that ends the delivery. It does not

@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/otel/trace/noop"
-
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
@@ -178,7 +176,7 @@ subscriptions: {hook: {messages: order, url: "http://hooks.invalid", policy: own
 func newQuietSet(routes *model.Routes, queue *fakeQueue) *Set {
 	return NewSet(routes, Parts{
 		Service: routes.Service, Drain: routes.Server.Drain, MaxHold: routes.Server.MaxHold, Memory: routes.Server.Memory, Dedup: routes.Dedup,
-		Broker: queue, Emit: event.Broadcast(), Log: slog.New(slog.DiscardHandler), Tracer: noop.Tracer{},
+		Broker: queue, Emit: event.Broadcast(), Log: slog.New(slog.DiscardHandler),
 	})
 }
 

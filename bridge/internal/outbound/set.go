@@ -7,8 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
+	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
@@ -28,7 +27,7 @@ type Parts struct {
 	Inbound Inbound
 	Emit    event.Listener
 	Log     *slog.Logger
-	Tracer  trace.Tracer
+	Tracer  spans.Tracer
 }
 
 // Set is a replica's subscriptions.

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/event"
@@ -23,15 +24,33 @@ var w3c propagation.TraceContext
 var (
 	producerKind = trace.WithSpanKind(trace.SpanKindProducer)
 	consumerKind = trace.WithSpanKind(trace.SpanKindConsumer)
+
+	noSpan trace.Span = noop.Span{}
 )
 
 // maxTraceState is the length past which W3C Trace Context lets a tracestate be cut.
 const maxTraceState = 512
 
+// Tracer starts the spans of the two flows. The zero Tracer records none, and only passes a trace on.
+type Tracer struct{ recorder trace.Tracer }
+
+// NewTracer returns a tracer whose spans go to a provider.
+func NewTracer(provider trace.TracerProvider) Tracer {
+	if _, discards := provider.(noop.TracerProvider); discards {
+		return Tracer{} // which spares each message a span's name and context
+	}
+	return Tracer{provider.Tracer("github.com/hopgate/hopgate/bridge")}
+}
+
 // StartPublish continues the trace in the caller's headers, and passes it on in the message.
-func StartPublish(ctx context.Context, tracer trace.Tracer, caller http.Header, out *wire.Message) trace.Span {
-	ctx = w3c.Extract(ctx, propagation.HeaderCarrier(caller))
-	ctx, span := tracer.Start(ctx, publishName(out), producerKind)
+func (t Tracer) StartPublish(ctx context.Context, caller http.Header, out *wire.Message) (span trace.Span) {
+	if caller["Traceparent"] != nil { // Extract would allocate to look for it
+		ctx = w3c.Extract(ctx, propagation.HeaderCarrier(caller))
+	}
+	span = noSpan
+	if t.recorder != nil {
+		ctx, span = t.recorder.Start(ctx, publishName(out), producerKind)
+	}
 	if span.IsRecording() {
 		describe(span, out, semconv.MessagingOperationTypeSend, semconv.MessagingOperationName("publish"))
 	}
@@ -53,10 +72,13 @@ func publishName(out *wire.Message) string {
 
 // StartReceive continues the publisher's trace. A message that came without one
 // takes this span's, so that its retries stay in one trace.
-func StartReceive(ctx context.Context, tracer trace.Tracer, sub *model.Subscription, in *broker.Delivery, attempt int) (context.Context, trace.Span) {
+func (t Tracer) StartReceive(ctx context.Context, sub *model.Subscription, in *broker.Delivery, attempt int) (context.Context, trace.Span) {
 	ctx = w3c.Extract(ctx, in.Headers)
+	if t.recorder == nil {
+		return ctx, noSpan
+	}
 	traced := trace.SpanContextFromContext(ctx).IsValid()
-	ctx, span := tracer.Start(ctx, "receive "+string(sub.Queue.Name), consumerKind)
+	ctx, span := t.recorder.Start(ctx, "receive "+string(sub.Queue.Name), consumerKind)
 	if span.IsRecording() {
 		describe(span, &in.Message, semconv.MessagingOperationTypeProcess, semconv.MessagingOperationName("receive"),
 			semconv.MessagingDestinationSubscriptionName(string(sub.Name)),

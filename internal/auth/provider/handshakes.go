@@ -14,7 +14,14 @@ const plainText = "text/plain; charset=utf-8"
 
 // challengeSyntax is what a handshake may have echoed. It has no markup, and no ":", without
 // which Zoom's answer cannot be the signature of an event.
-var challengeSyntax = regexp.MustCompile(`^[\w.~+/=-]{1,512}$`)
+var challengeSyntax = regexp.MustCompile(`^[\w.~+/=-]+$`)
+
+// maxChallenge is no part of the pattern, which would compile to a copy for each repeat.
+const maxChallenge = 512
+
+func isChallenge(text string) bool {
+	return len(text) <= maxChallenge && challengeSyntax.MatchString(text)
+}
 
 var errChallenge = problem.New(problem.InvalidField, "the handshake's challenge must be 1 to 512 letters, digits or characters of base64")
 
@@ -26,7 +33,7 @@ func (s *Sender) Subscribe(query string) (*Answer, error) {
 		return nil, problem.New(problem.Forbidden, "hub.verify_token does not match; set the same text at the provider and as source.verify_token")
 	case queryValue(query, "hub.mode") != "subscribe":
 		return nil, problem.New(problem.InvalidQuery, "hub.mode must be subscribe")
-	case !challengeSyntax.MatchString(challenge):
+	case !isChallenge(challenge):
 		return nil, errChallenge
 	}
 	return &Answer{ContentType: plainText, Body: challenge}, nil
@@ -37,7 +44,7 @@ func answerZoom(r *request) (*Answer, error) {
 		return nil, nil
 	}
 	token := r.text("payload.plainToken")
-	if !challengeSyntax.MatchString(token) {
+	if !isChallenge(token) {
 		return nil, errChallenge
 	}
 	mac := hex.EncodeToString(Algorithm("sha256").mac(r.key, []byte(token)))

@@ -27,11 +27,11 @@ func Is(contentType, mediaType string) bool {
 // Attributes are an event's attributes, keyed by their binary-mode header names in lower case.
 type Attributes map[string]string
 
-var attributeHeader = regexp.MustCompile(`^ce-[a-z0-9]{1,200}$`)
+var attributeHeader = regexp.MustCompile(`^ce-[a-z0-9]+$`)
 
 // IsAttribute reports whether a header, named in lower case, holds an attribute.
 func IsAttribute(name string) bool {
-	return attributeHeader.MatchString(name) && name != "ce-datacontenttype"
+	return len(name) <= len("ce-")+200 && attributeHeader.MatchString(name) && name != "ce-datacontenttype"
 }
 
 // FromHeader returns nil unless the request is in binary mode.
