@@ -21,6 +21,7 @@ import (
 
 	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/deadline"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
 )
@@ -180,7 +181,7 @@ func (b *Broker) send(ctx context.Context, publish func(*pool, context.Context, 
 	if err != nil {
 		return repeatError(batch, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, b.config.ConfirmTimeout)
+	ctx, cancel := deadline.WithTimeout(ctx, b.config.ConfirmTimeout)
 	defer cancel()
 	exchange := routing.resolve(batch[0].Exchange)
 	refusal := func(m *wire.Message) error { return p.admit(routing, m) }

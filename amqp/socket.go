@@ -3,6 +3,7 @@ package amqp
 import (
 	"bytes"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 )
@@ -70,6 +71,10 @@ func (s *socket) take() (chunk *bytes.Buffer) {
 	defer s.mu.Unlock()
 	for len(s.queued) == 0 && s.err == nil {
 		s.wake.Wait()
+		// Publishers that are about to write can then share the system call.
+		s.mu.Unlock()
+		runtime.Gosched()
+		s.mu.Lock()
 	}
 	if s.err == nil {
 		chunk = s.queued[0]

@@ -43,7 +43,7 @@ A saved change, or SIGHUP, reloads the routes.`,
 // ballast is the size of an allocation that is never touched, and so takes no physical
 // memory. It makes garbage collection less frequent while the heap is small. A higher GOGC
 // would do that too, but would also multiply a large heap.
-const ballast = 2 << 20
+const ballast = 4 << 20
 
 // serve runs a gateway until ctx ends. It calls listening once requests can be sent.
 func serve(ctx context.Context, routes *model.Routes, watcher *config.Watcher, log *slog.Logger, listening func(*app.App)) error {

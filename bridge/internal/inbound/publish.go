@@ -9,6 +9,7 @@ import (
 
 	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/auth/provider"
+	"github.com/hopgate/hopgate/internal/deadline"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/problem"
@@ -44,7 +45,7 @@ func (p *Publisher) Publish(ctx context.Context, post Post) ([]Receipt, error) {
 	}
 
 	// A caller that hangs up must not turn a publish under way into an unknown outcome.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), post.Message.Timeout)
+	ctx, cancel := deadline.WithTimeout(p.detached, post.Message.Timeout)
 	defer cancel()
 
 	// Answer repeats from the dedup store.

@@ -3,11 +3,13 @@
 package inbound
 
 import (
+	"context"
 	"log/slog"
 	"sync/atomic"
 
 	"github.com/hopgate/hopgate/bridge/internal/spans"
 	"github.com/hopgate/hopgate/internal/broker"
+	"github.com/hopgate/hopgate/internal/deadline"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/status"
@@ -32,6 +34,8 @@ type Publisher struct {
 	emit    event.Listener
 	log     *slog.Logger
 	tracer  spans.Tracer
+	// detached takes the place of a caller's context, and never ends.
+	detached context.Context
 
 	dedup    *deduplicator
 	sender   *sender
@@ -42,12 +46,13 @@ type Publisher struct {
 // New returns a publisher that is ready for use.
 func New(routes *model.Routes, parts Parts) *Publisher {
 	p := &Publisher{
-		service: routes.Service,
-		emit:    parts.Emit,
-		log:     parts.Log,
-		tracer:  parts.Tracer,
-		dedup:   &deduplicator{service: routes.Service, store: parts.Store, emit: parts.Emit},
-		sender:  &sender{broker: parts.Broker, ladder: routes.DelayLadder(), maxAttempts: routes.Broker.PublishAttempts, emit: parts.Emit},
+		service:  routes.Service,
+		emit:     parts.Emit,
+		log:      parts.Log,
+		tracer:   parts.Tracer,
+		detached: deadline.Root(),
+		dedup:    &deduplicator{service: routes.Service, store: parts.Store, emit: parts.Emit},
+		sender:   &sender{broker: parts.Broker, ladder: routes.DelayLadder(), maxAttempts: routes.Broker.PublishAttempts, emit: parts.Emit},
 	}
 	if parts.Outbox != nil {
 		p.spool = &spool{outbox: parts.Outbox, sender: p.sender, changed: make(chan struct{}, 1)}
