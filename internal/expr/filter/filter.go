@@ -2,13 +2,16 @@
 package filter
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
+	"runtime"
 	"sync"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/hopgate/hopgate/internal/expr"
 )
@@ -31,6 +34,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 // Filter is a compiled expression. It is safe for concurrent use.
 type Filter struct {
 	program cel.Program
+	parsing *semaphore.Weighted // the bytes of the bodies that it holds parsed
 }
 
 // SyntaxError says where an expression does not compile.
@@ -62,7 +66,7 @@ func Compile(text string) (*Filter, error) {
 		return nil, errors.New("must name headers in lower case")
 	}
 	program, err := env.Program(checked, cel.CustomDecoratorV2(mixNumbers), cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize))
-	return &Filter{program}, err
+	return &Filter{program, semaphore.NewWeighted(maxParsing)}, err
 }
 
 // Evaluate reports whether the message is wanted. ok is false if the expression failed. It
@@ -72,17 +76,45 @@ func (f *Filter) Evaluate(in expr.Input) (wanted, ok bool) {
 	if in.KeyIsLost {
 		routingKey = types.NewUnknown(0, nil)
 	}
+	endTurn := func() {}
+	defer func() { endTurn() }()
 	result, _, _ := f.program.Eval(map[string]any{
 		"message":     in.Message,
 		"routing_key": routingKey,
 		"header":      func() any { return in.HeaderValues() }, // CEL calls these on first use
-		"body":        func() any { return bodyOf(in) },
+		"body": func() any {
+			endTurn = f.awaitTurn(len(in.Body))
+			return bodyOf(in)
+		},
 	})
 	if types.IsUnknown(result) {
 		return true, true
 	}
 	matches, ok := result.(types.Bool)
 	return bool(matches), ok
+}
+
+// A parsed body can take 55 times its size, so bodies take turns. Filters only compute, and lose no speed by it.
+const (
+	maxParsing = 1 << 20  // bytes of one filter's bodies at once, or one larger body
+	largeBody  = 64 << 10 // past which a body also needs one of largeTurns
+)
+
+// largeTurns are for all filters together. Each has few bodies in this line, so none can crowd out another.
+var largeTurns = make(chan struct{}, max(min(runtime.GOMAXPROCS(0), 4), 2))
+
+func (f *Filter) awaitTurn(size int) (end func()) {
+	weight := int64(min(size, maxParsing))
+	_ = f.parsing.Acquire(context.Background(), weight) // which fails only if its context ends
+	if size > largeBody {
+		largeTurns <- struct{}{}
+	}
+	return func() {
+		if size > largeBody {
+			<-largeTurns
+		}
+		f.parsing.Release(weight)
+	}
 }
 
 // bodyOf returns null for a body that is not JSON.
