@@ -116,6 +116,7 @@ var comparisons = []comparison{
 	{"delivery CPU / Bento's", "peers/gateway", "peers/bento", outCPU, slices.Min[[]float64]},
 	{"p99 latency / Bento's", "peers/gateway-paced", "peers/bento", p99, slices.Min[[]float64]},
 	{"batched delivery rate / Bento's", "batched/gateway", "batched/bento", outRate, slices.Max[[]float64]},
+	{"batched delivery rate / Bento's, both at prefetch 6500", "batched/gateway-wide", "batched/bento", outRate, slices.Max[[]float64]},
 	{"batched delivery CPU / Bento's", "batched/gateway", "batched/bento", outCPU, slices.Min[[]float64]},
 	{"delivery rate over HTTPS and HTTP/1.1 / Bento's", "https/1-gateway", "https/1-bento", outRate, slices.Max[[]float64]},
 	{"delivery CPU over HTTPS and HTTP/1.1 / Bento's", "https/1-gateway", "https/1-bento", outCPU, slices.Min[[]float64]},

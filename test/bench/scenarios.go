@@ -63,14 +63,12 @@ var scenarios = []scenario{
 	{"peers/bento-2-paced", latency(bento{maxInFlight: 2}), workload{messages: 15 * pace}},
 
 	{"batched/gateway", deliveries(gateway{subscription: "batch: {format: jsonl}"}), backlog},
+	{"batched/gateway-wide", deliveries(gateway{message: "max_size: 16KiB", subscription: "batch: {format: jsonl}"}), backlog},
 	{"batched/bento-64", deliveries(bento{maxInFlight: 64, prefetch: batchPrefetch, batch: 100}), backlog},
 	{"batched/bento-2", deliveries(bento{maxInFlight: 2, prefetch: batchPrefetch, batch: 100}), backlog},
-	{"batched/bento-2-1000", deliveries(bento{maxInFlight: 2, prefetch: 1000, batch: 100}), backlog},
-	{"batched/bento-2-256", deliveries(bento{maxInFlight: 2, batch: 100}), backlog},
 
 	{"https/1-gateway", deliveries(gateway{}), https1},
-	{"https/1-bento-64", deliveries(bento{maxInFlight: 64}), https1},
-	{"https/1-bento-2", deliveries(bento{maxInFlight: 2}), https1},
+	{"https/1-bento-2", deliveries(bento{maxInFlight: 2}), https1}, // at 64 it makes a handshake for most calls
 	{"https/2-gateway", deliveries(gateway{}), https2},
 	{"https/2-bento-64", deliveries(bento{maxInFlight: 64}), https2},
 

@@ -31,7 +31,7 @@ func (r *consumerRun) deliver(ctx context.Context, received broker.Delivery, mem
 	}
 
 	r.handlers.Go(func() {
-		if r.batcher == nil {
+		if r.batcher == nil { // a batch's many members wait on small stacks
 			growStack()
 		}
 		ctx, release := r.hold(ctx, d)
@@ -54,6 +54,7 @@ func (r *consumerRun) deliver(ctx context.Context, received broker.Delivery, mem
 				s.dedup.markDelivered,
 			)
 		})
+		growStack()
 		crashed := s.survive(d, func() { r.settle(ctx, d, res) })
 		if crashed {
 			r.endIntake() // which hands it back
@@ -61,8 +62,8 @@ func (r *consumerRun) deliver(ctx context.Context, received broker.Delivery, mem
 	})
 }
 
-// growStack gives a new goroutine the stack that a call needs. The runtime would do so by itself, but
-// only deep inside net/http, where moving all the frames takes a tenth of a delivery's CPU time.
+// growStack gives a new goroutine the stack that calling or settling needs. The runtime would do so by
+// itself, but deep inside a library, where moving all the frames takes a tenth of a delivery's CPU time.
 //
 //go:noinline
 func growStack() {

@@ -91,7 +91,7 @@ func batchPart(format model.BatchFormat, in *decoded) ([]byte, error) {
 	if in.message.Content != model.JSON && !payload.Valid(body) {
 		return nil, errNotJSON
 	}
-	if format == model.JSONArray || !bytes.ContainsAny(body, "\r\n") {
+	if format == model.JSONArray || bytes.IndexByte(body, '\n') < 0 && bytes.IndexByte(body, '\r') < 0 { // far quicker than ContainsAny
 		return body, nil
 	}
 	var line bytes.Buffer
