@@ -21,7 +21,7 @@ func (l *loader) bindings(sub *model.Subscription) (bindings []topology.Binding)
 		l.RefuseKeys(sub, "has nothing to bind, since these messages go straight to the queue", "bind")
 	}
 	for _, message := range viaExchange(sub) {
-		if sub.Bind == nil && message.ExchangeType == topology.Direct && len(message.RoutingKey.Refs()) > 0 {
+		if sub.Bind == nil && message.ExchangeType == topology.Direct && !message.RoutingKey.IsFixed() {
 			l.Errorf(l.At(sub, "bind"), `message %q has placeholders on a direct exchange, which knows no wildcards; list the keys under "bind"`, message.Name)
 		}
 		for i, rule := range sub.Bind {

@@ -24,7 +24,7 @@ func (l *loader) resolveClients(routes *model.Routes) {
 		}
 		checkUnshared(l, client, "token", client.Tokens, tokens)
 		checkUnshared(l, client, "certificate", client.Certificates, certificates)
-		if client.JWT != nil {
+		if client.JWT != nil && !l.Invalid(client, "jwt") {
 			l.resolveJWT(client.JWT, earlier)
 			earlier = append(earlier, client)
 		}
@@ -42,7 +42,7 @@ func checkUnshared[C comparable](l *loader, client *model.Client, key string, cr
 }
 
 func (l *loader) resolveJWT(jwt *model.JWT, earlier []*model.Client) {
-	if l.Node(jwt).Child("claims").Len() == 0 {
+	if claims := l.Node(jwt).Child("claims"); claims != nil && claims.Len() == 0 {
 		l.Errorf(l.At(jwt, "claims"), "claims needs an entry, such as sub: shop, since an issuer may give anyone a token for any audience")
 	}
 	for _, other := range earlier {

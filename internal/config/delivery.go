@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -75,12 +76,31 @@ func (l *loader) checkOrderKey(sub *model.Subscription) {
 
 // checkDelivered refuses a field that cannot be read from the subscription's messages.
 func (l *loader) checkDelivered(sub *model.Subscription, ref field.Ref, at *decode.Node) {
-	if l.Invalid(sub, "messages", "faults") {
-		return
+	if ref.Header() != "" && !l.mayHaveHeader(sub, ref.Header()) {
+		l.Errorf(at, "%s %s", ref, doesNotTravel)
 	}
-	listsHeader := func(m *model.Message) bool { return m.Carries(ref.Header()) }
-	if ref.Header() != "" && !wire.IsReservedHTTP(ref.Header()) && !sub.Passes(ref.Header()) && !slices.ContainsFunc(sub.Messages, listsHeader) {
-		l.Errorf(at, "%s does not travel with any of these messages; list it under their headers, or under pass_headers", ref)
+}
+
+const doesNotTravel = "does not travel with any of these messages; list it under their headers, or under pass_headers"
+
+// mayHaveHeader takes a name in lower case.
+func (l *loader) mayHaveHeader(sub *model.Subscription, name string) bool {
+	lists := func(m *model.Message) bool { return m.Carries(name) }
+	return l.Invalid(sub, "messages", "faults") || wire.IsReservedHTTP(name) || sub.Passes(name) || slices.ContainsFunc(sub.Messages, lists)
+}
+
+// headerUse finds header["name"], header.name and "name" in header, in CEL, and the first two on jq's $header.
+var headerUse = regexp.MustCompile(`(?:^|[^\w."'])header(?:\[\s*["']([\w-]+)["']\s*\]|\.(\w+)\b(?:[^(]|$))|["']([\w-]+)["']\s+in\s+header\b`)
+
+// checkHeaderUses warns of a header that a program reads, and will never find. It
+// cannot refuse one, since it only searches the text.
+func (l *loader) checkHeaderUses(sub *model.Subscription, at *decode.Node) {
+	var names []string
+	for _, use := range headerUse.FindAllStringSubmatch(at.Text, -1) {
+		if name := strings.ToLower(cmp.Or(use[1:]...)); !l.mayHaveHeader(sub, name) && !slices.Contains(names, name) {
+			names = append(names, name)
+			l.warnings.Add(at.Position, "%s reads the header %s, which %s", at.Name(), name, doesNotTravel)
+		}
 	}
 }
 
@@ -106,6 +126,7 @@ func (l *loader) resolveFilter(sub *model.Subscription) {
 		l.Errorf(at, "%s %v", at.Name(), err)
 	}
 	sub.Filter = compiled
+	l.checkHeaderUses(sub, at)
 }
 
 func (l *loader) resolveResponse(routes *model.Routes, sub *model.Subscription) {

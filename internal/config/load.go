@@ -56,7 +56,10 @@ func Load(path string, options Options) (*model.Routes, error) {
 func Parse(path, text string, options Options) (*model.Routes, error) {
 	l := newLoader(path, options)
 	root := l.parseFile(path, text)
-	if root == nil || !l.include(root, path) {
+	if root == nil {
+		return nil, l.Errors.Sorted()
+	}
+	if included := l.include(root, path); !included {
 		return nil, l.Errors.Sorted()
 	}
 	if err := l.override(root); err != nil {

@@ -108,6 +108,7 @@ func (l *loader) resolveTransform(sub *model.Subscription) {
 			l.Errorf(at, "transform, at its line %d, %v", syntax.Line, err)
 		}
 	}
+	l.checkHeaderUses(sub, at)
 	sub.Transform, sub.Vars = compiled, model.NewVars(sub.VarTexts, model.SecretText.Reveal)
 }
 

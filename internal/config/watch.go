@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/hopgate/hopgate/internal/model"
@@ -33,8 +34,14 @@ func NewWatcher(options Options, load func(Options) (*model.Routes, error)) *Wat
 	return &Watcher{load: load, base: options}
 }
 
-// Load reads the routes afresh. Stand-ins keep their values.
-func (w *Watcher) Load() (*model.Routes, error) {
+// Load reads the routes afresh. Stand-ins keep their values. A panic becomes an error,
+// since a saved file would otherwise stop every replica at once.
+func (w *Watcher) Load() (routes *model.Routes, err error) {
+	defer func() {
+		if recover() != nil { // whose value may quote a secret
+			routes, err = nil, fmt.Errorf("a bug in the gateway keeps it from reading the routes; please report it, with this:\n%s", debug.Stack())
+		}
+	}()
 	options := w.base
 	options.read = digests{}
 	w.loaded = options.read

@@ -16,7 +16,7 @@ type Input struct {
 	ID, Message, RoutingKey string
 	Header                  http.Header
 	Body                    []byte
-	// KeyIsLost says that the routing key is not known. A filter that hangs on it wants the message.
+	// KeyIsLost says that the routing key is not known. A filter whose result depends on it lets the message through.
 	KeyIsLost bool
 	// Vars are a transform's strings, by name.
 	Vars map[string]any

@@ -26,6 +26,11 @@ func (d *Decoder) Parse(source, text string) *Node {
 		d.Errors.Add(Position{Source: source, Line: 1 + strings.Count(text[:found[1]], "\n")}, "this line has a no-break space, as text copied from a web page may; type a plain space in its place")
 		return nil
 	}
+	// The parser takes 500 bytes for each value before any can be counted.
+	if max(strings.Count(text, ","), strings.Count(text, ":"), strings.Count(text, "- ")) > maxNodes {
+		d.Errors.Add(Position{Source: source}, "the routes have over %d values, counted by their commas, colons or dashes", maxNodes)
+		return nil
+	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var document *yaml.Node
 	for {

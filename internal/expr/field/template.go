@@ -11,10 +11,18 @@ import (
 )
 
 // Template is a routing key in which whole segments may be placeholders, as in
-// order.{body.region}.
+// order.{body.region}. The zero Template is the empty key.
 type Template struct {
 	literals []string // around and between the refs
 	refs     []Ref
+}
+
+// literal returns the text before the i-th ref, or after the last.
+func (t Template) literal(i int) string {
+	if t.literals == nil {
+		return ""
+	}
+	return t.literals[i]
 }
 
 // Literal returns the template of a fixed routing key.
@@ -61,18 +69,21 @@ func (t Template) String() string {
 	for i, ref := range t.refs {
 		text.WriteString(t.literals[i] + "{" + ref.String() + "}")
 	}
-	return text.String() + t.literals[len(t.refs)]
+	return text.String() + t.literal(len(t.refs))
 }
 
 // Refs lists the placeholders.
 func (t Template) Refs() []Ref { return t.refs }
 
+// IsFixed reports whether the template has no placeholder, and so gives one key.
+func (t Template) IsFixed() bool { return len(t.refs) == 0 }
+
 // Binding is the topic binding that takes every key of the template. Neighbouring
 // placeholders share one "#", since RabbitMQ limits how many a binding may have.
 func (t Template) Binding() string {
-	parts := []string{t.literals[0]}
-	for i, literal := range t.literals[1:] {
-		if last := i == len(t.refs)-1; last || literal != "." {
+	parts := []string{t.literal(0)}
+	for i := range t.refs {
+		if literal, last := t.literals[i+1], i == len(t.refs)-1; last || literal != "." {
 			parts = append(parts, literal)
 		}
 	}
@@ -89,7 +100,7 @@ func (t Template) Keys() topology.Pattern { return topology.Pattern(t.fill("*.#"
 // Expand returns the routing key for one message.
 func (t Template) Expand(from Source) (string, error) {
 	var key strings.Builder
-	key.WriteString(t.literals[0])
+	key.WriteString(t.literal(0))
 	for i, ref := range t.refs {
 		value, err := ref.Read(from)
 		if err != nil {

@@ -3,7 +3,9 @@ package filter
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/hopgate/hopgate/internal/expr"
 )
@@ -114,4 +116,29 @@ func TestALostKeyDropsOnlyWhatAnyKeyWould(t *testing.T) {
 			t.Errorf("%s: got %t, %t", text, wanted, ok)
 		}
 	}
+}
+
+func TestOneFiltersBodiesTakeTurnsAndAnothersPass(t *testing.T) {
+	busy, _ := Compile(`size(body) > 0`)
+	other, _ := Compile(`size(body) > 0`)
+	synctest.Test(t, func(t *testing.T) {
+		end := busy.awaitTurn(2 * maxParsing)
+		var done atomic.Bool
+		go func() {
+			wanted, _ := busy.Evaluate(expr.Input{Body: []byte(list(1000))})
+			done.Store(wanted)
+		}()
+		if wanted, _ := other.Evaluate(expr.Input{Body: []byte(list(100_000))}); !wanted {
+			t.Error("another filter has failed")
+		}
+		synctest.Wait()
+		if done.Load() {
+			t.Error("a body was parsed beside one over the limit")
+		}
+		end()
+		synctest.Wait()
+		if !done.Load() || len(largeTurns) > 0 {
+			t.Error("a turn has not ended")
+		}
+	})
 }

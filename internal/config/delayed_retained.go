@@ -34,7 +34,7 @@ func (l *loader) resolveRetention(routes *model.Routes, first, message *model.Me
 	}
 	if message.ExchangeType == topology.Direct {
 		key = message.RoutingKey.String()
-		if len(message.RoutingKey.Refs()) > 0 {
+		if !message.RoutingKey.IsFixed() {
 			l.Errorf(at, "no binding takes every key of a direct exchange; use exchange_type: topic, or a routing_key without placeholders")
 		}
 	}
