@@ -27,7 +27,7 @@ linters:
       rules:
         # Formats and arithmetic know nothing of the routes.
         formats:
-          files: ["**/internal/wire/**", "**/internal/broker/topology/**", "**/internal/expr/**", "**/internal/problem/**", "**/internal/backoff/**", "**/internal/auth/*/*", "**/policies/*", "!$test"]
+          files: ["**/internal/wire/**", "**/internal/broker/topology/**", "**/internal/expr/**", "**/internal/problem/**", "**/internal/backoff/**", "**/internal/deadline/**", "**/internal/auth/*/*", "**/policies/*", "!$test"]
           list-mode: lax
           deny:
             - pkg: github.com/hopgate/hopgate
@@ -60,6 +60,7 @@ linters:
             - pkg: github.com/hopgate/hopgate
           allow:
             - github.com/hopgate/hopgate/internal/backoff
+            - github.com/hopgate/hopgate/internal/deadline
             - github.com/hopgate/hopgate/internal/broker
             - github.com/hopgate/hopgate/internal/model
             - github.com/hopgate/hopgate/internal/status

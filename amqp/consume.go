@@ -33,7 +33,7 @@ func (b *Broker) Consume(queue topology.Queue, prefetch int) (broker.Consumer, e
 	case err == nil:
 		return c, nil
 	case isNotFound(err) && !queue.IsExternal():
-		b.upkeep.damaged(queue.Name, fmt.Sprintf("queue %q was missing", queue.Name))
+		b.upkeep.noteDamage(queue.Name, fmt.Sprintf("queue %q was missing", queue.Name))
 	case refusalIn(err).Code != 0 || errors.Is(err, amqp091.ErrChannelMax):
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (s *session) consume(k *keeper, queue topology.Queue, prefetch int) (*consu
 		if c.external {
 			s.broker.upkeep.noteExternal(k, externalFindings{silence: err})
 		} else {
-			s.broker.upkeep.silent(k, err)
+			s.broker.upkeep.noteSilence(k, err)
 		}
 		s.end(gracefully(err))
 	})

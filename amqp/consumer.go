@@ -66,12 +66,12 @@ func (c *consumer) Next(ctx context.Context) (broker.Delivery, error) {
 		switch {
 		case ok:
 			c.acks.track(delivery.DeliveryTag)
-			c.count()
+			c.noteDelivery()
 			return delivered(&delivery), nil
 		case c.channel.IsClosed():
 			return broker.Delivery{}, c.loss(<-c.closed)
 		case !c.external: // whoever makes the queue again may not bind it
-			c.session.broker.upkeep.damaged(c.keeper.topology.Queue, fmt.Sprintf("queue %q was deleted", c.queue))
+			c.session.broker.upkeep.noteDamage(c.keeper.topology.Queue, fmt.Sprintf("queue %q was deleted", c.queue))
 		}
 		c.end(errQueueDeleted)
 		return broker.Delivery{}, errQueueDeleted
@@ -95,8 +95,8 @@ func asDropped(err error, atStake bool) error {
 	return err
 }
 
-// count records a delivery as a sign that the consumer, its queue and its node work.
-func (c *consumer) count() {
+// noteDelivery records a delivery as a sign that the consumer, its queue and its node work.
+func (c *consumer) noteDelivery() {
 	if c.deliveredAt.Swap(int64(time.Since(c.began))) == 0 {
 		c.standby.Store(false)
 		c.keeper.starved.Store(0)
@@ -115,12 +115,16 @@ func (c *consumer) sinceDelivery() time.Duration {
 
 func (c *consumer) hasRoom() bool { return c.waiting.Load() && c.acks.outstanding() < c.prefetch }
 
-// isIdle reports whether the consumer has had room, and no delivery, for a while. That while
-// doubles with each replacement that has not helped, since a large message may just be slow.
-func (c *consumer) isIdle() bool {
+// noteIfBusy starts anew the while that isIdle asks for, if the consumer has no room.
+func (c *consumer) noteIfBusy() {
 	if !c.hasRoom() {
 		c.busyAt = time.Now()
 	}
+}
+
+// isIdle reports whether the consumer has had room, and no delivery, for a while. That while
+// doubles with each replacement that has not helped, since a large message may just be slow.
+func (c *consumer) isIdle() bool {
 	patience := backoff.Doubling{First: starvationInterval, Max: 2 * time.Minute}
 	return min(time.Since(c.busyAt), c.sinceDelivery()) >= patience.Delay(int(c.keeper.starved.Load()))
 }
@@ -155,7 +159,7 @@ func (c *consumer) Discard() {
 
 func (c *consumer) Cancel() iter.Seq[broker.Delivery] {
 	return func(yield func(broker.Delivery) bool) {
-		if down := c.isDown(); down { // the call would hang, and then close the connection of all
+		if down := c.probeIsDown(); down { // the call would hang, and then close the connection of all
 			return
 		}
 		if err := c.channel.Cancel(c.tag(), false); err != nil {
@@ -186,5 +190,5 @@ func (c *consumer) Close() {
 	s.consumersMu.Lock()
 	defer s.consumersMu.Unlock()
 	delete(s.consumers, c)
-	tell(s.closing)
+	backoff.Wake(s.closing)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 )
 
@@ -114,7 +115,7 @@ func (u *upkeep) noteExternal(k *keeper, now externalFindings) {
 		switch {
 		case now.silence != nil && k.external.silence == nil:
 			u.log.Error("a subscription's queue is down; trying again", "subscription", k.name, "error", now.silence)
-			tell(k.wake)
+			backoff.Wake(k.wake)
 		case now.silence == nil && k.external.silence != nil:
 			u.log.Info("a subscription's queue answers again", "subscription", k.name)
 		}
@@ -140,8 +141,8 @@ func (c *consumer) isSilent() bool {
 	return c.external && u.findingsOf(cmp.Or(k, c.keeper)).external.silence != nil
 }
 
-// isDown looks at the consumer's queue in those ways that can take no message from it.
-func (c *consumer) isDown() bool {
+// probeIsDown looks at the consumer's queue in those ways that can take no message from it.
+func (c *consumer) probeIsDown() bool {
 	if silent := c.isSilent(); silent || !c.quorum || c.sinceDelivery() < time.Second {
 		return silent
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
 )
@@ -22,7 +23,7 @@ type keeper struct {
 	wake      chan struct{}
 
 	suspected atomic.Bool  // a confirm for its queue has not come
-	starved   atomic.Int64 // consumers in a row that were replaced without having had one
+	starved   atomic.Int64 // consumers in a row that were replaced before they got a delivery
 
 	keeperFindings // guarded by the upkeep's lock
 }
@@ -54,7 +55,7 @@ func (k *keeper) isBoundTo(exchange string) bool {
 func (k *keeper) doubt() {
 	k.checked, k.bound = false, false
 	k.doubts++
-	tell(k.wake)
+	backoff.Wake(k.wake)
 }
 
 // problem returns why the subscription cannot work in full, or nil.
@@ -86,15 +87,7 @@ func (s *session) keep(k *keeper) (ok bool) {
 		if before.checked || before.damage != "" {
 			d.onMissing = func(o object) { s.foundMissing(k, o) }
 		}
-		switch {
-		case k.ladder != nil:
-			now = d.applyLadder(*k.ladder, before.condition)
-		case k.retention != nil:
-			d.onAge = u.noteAge
-			now = d.applyRetention(k.retention, before.condition)
-		default:
-			now = s.apply(d, k.topology, before.condition)
-		}
+		now = s.applyKept(d, k, before.condition)
 		return now.err
 	}
 	now = before.condition
@@ -107,9 +100,22 @@ func (s *session) keep(k *keeper) (ok bool) {
 		return false
 	}
 	if isNotFound(now.err) {
-		tell(u.wake) // it may be an exchange that is missing
+		backoff.Wake(u.wake) // it may be an exchange that is missing
 	}
 	return u.record(k, before, now)
+}
+
+// applyKept declares or verifies whatever the keeper looks after.
+func (s *session) applyKept(d *declarer, k *keeper, before condition) condition {
+	switch {
+	case k.ladder != nil:
+		return d.applyLadder(*k.ladder, before)
+	case k.retention != nil:
+		d.onAge = s.broker.upkeep.noteAge
+		return d.applyRetention(k.retention, before)
+	default:
+		return s.apply(d, k.topology, before)
+	}
 }
 
 // isDelivering reports whether the keeper's queue has just shown that it works.
@@ -159,7 +165,7 @@ func (u *upkeep) record(k *keeper, before keeperFindings, now condition) (ok boo
 			u.log.Info("a "+k.kind()+"'s queues are in place again", k.kind(), k.name)
 		}
 		if !k.checked && len(u.pendingTrims) > 0 { // which may wait for this check
-			tell(u.wake)
+			backoff.Wake(u.wake)
 		}
 		k.condition = now
 		if now.err == nil && k.damage != "" {

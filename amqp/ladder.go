@@ -58,7 +58,8 @@ func (d *declarer) link(link topology.Link) error {
 	})
 }
 
-// pruneLadders deletes ladders only if no message is in any of them. It goes the way that messages do.
+// pruneLadders deletes ladders only if no message is in any of them. It goes from the top rung down,
+// as messages do, so that none slips past the check.
 func (p *pruner) pruneLadders(ladders []topology.Ladder) {
 	var queues []topology.Queue
 	for _, ladder := range ladders {

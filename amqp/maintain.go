@@ -77,7 +77,7 @@ func (s *session) checkExchanges() (ok bool) {
 	var lost []string // in place before, and now found missing
 	err := s.check(func(d *declarer) error {
 		d.onMissing = func(o object) {
-			wasInPlace := u.exchangeIsMissing(o.name)
+			wasInPlace := u.noteMissingExchange(o.name)
 			if wasInPlace {
 				lost = append(lost, o.name)
 			}
@@ -111,7 +111,7 @@ func (u *upkeep) recordExchanges(checked []topology.Exchange, doubts int, verdic
 		}
 		for _, k := range u.keepers {
 			if !k.bound && slices.ContainsFunc(lost, k.isBoundTo) {
-				tell(k.wake)
+				backoff.Wake(k.wake)
 			}
 		}
 	})
@@ -138,8 +138,8 @@ func (d *declarer) exchanges(exchanges []topology.Exchange, verdicts map[string]
 	return nil
 }
 
-// exchangeIsMissing holds back the messages of the subscriptions that have lost their bindings with it.
-func (u *upkeep) exchangeIsMissing(name string) (wasInPlace bool) {
+// noteMissingExchange holds back the messages of the subscriptions that have lost their bindings with it.
+func (u *upkeep) noteMissingExchange(name string) (wasInPlace bool) {
 	u.change(func() {
 		verdict, checked := u.exchanges[name]
 		if isNotFound(verdict) {

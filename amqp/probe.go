@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/hopgate/hopgate/internal/backoff"
 )
 
 // probeTimeout is how long a queue may take to answer a probe.
@@ -76,7 +78,7 @@ func (s *session) probeMain(k *keeper, insist bool) (err error) {
 	switch {
 	case s.ctx.Err() != nil || errors.Is(err, errCannotCheck): // which says nothing of the queue
 	case isInconclusive(err):
-		u.silent(k, err)
+		u.noteSilence(k, err)
 	case silence != nil && insist:
 		u.log.Info("a "+k.kind()+"'s queue answers again", k.kind(), k.name)
 		u.change(func() {
@@ -89,13 +91,13 @@ func (s *session) probeMain(k *keeper, insist bool) (err error) {
 	return err
 }
 
-// silent holds back the messages of a subscription whose queue is down. They would get no
+// noteSilence holds back the messages of a subscription whose queue is down. They would get no
 // confirm, and each new try would give the other subscriptions another copy.
-func (u *upkeep) silent(k *keeper, why error) {
+func (u *upkeep) noteSilence(k *keeper, why error) {
 	u.change(func() {
 		if k.silence == nil {
 			u.log.Error("a "+k.kind()+"'s queue is down; trying again", k.kind(), k.name, "error", why)
-			tell(k.wake)
+			backoff.Wake(k.wake)
 		}
 		k.silence = why
 	})

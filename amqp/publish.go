@@ -9,6 +9,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
@@ -88,8 +89,8 @@ func (p *pool) publish(ctx context.Context, exchange string, batch []*wire.Messa
 
 func (p *pool) isUntried(m *wire.Message) bool { return int64(len(m.Body)) > p.largestTaken.Load() }
 
-// taken notes that the broker has had nothing against a message's size.
-func (p *pool) taken(m *wire.Message) {
+// noteSizeTaken notes that the broker has had nothing against a message's size.
+func (p *pool) noteSizeTaken(m *wire.Message) {
 	if p.isUntried(m) {
 		p.largestTaken.Store(int64(len(m.Body)))
 	}
@@ -123,10 +124,10 @@ func (p *pool) awaitConfirms(ctx context.Context, c *channel, sent sentBatch) (r
 		switch err := sent.errs[i]; {
 		case err == nil || errors.Is(err, broker.ErrRejected):
 			answered = true
-			p.taken(m)
+			p.noteSizeTaken(m)
 		case errors.Is(err, broker.ErrUnroutable):
-			p.taken(m)
-			p.broker.returned(m)
+			p.noteSizeTaken(m)
+			p.broker.noteReturn(m)
 		case errors.Is(err, broker.ErrTooLarge) && !p.isUntried(m): // the limit has been lowered
 			p.largestTaken.Store(alwaysTaken)
 		case errors.Is(err, context.DeadlineExceeded) && p.blocked() == nil:
@@ -135,20 +136,20 @@ func (p *pool) awaitConfirms(ctx context.Context, c *channel, sent sentBatch) (r
 		}
 	}
 	if answered {
-		p.confirmed()
+		p.noteConfirm()
 	} else if late {
-		p.missedConfirm(sent.at)
+		p.noteMissedConfirm(sent.at)
 	}
 	return retire
 }
 
-// returned has those subscriptions checked that should have got a message which no queue took.
-func (b *Broker) returned(m *wire.Message) {
+// noteReturn has those subscriptions checked that should have got a message which no queue took.
+func (b *Broker) noteReturn(m *wire.Message) {
 	for _, way := range b.upkeep.routing.Load().waysOf(m) {
 		if way.toMain && b.config.Topology == model.Declare {
-			b.upkeep.damaged(way.keeper.topology.Queue, "a message that it is bound to came back")
+			b.upkeep.noteDamage(way.keeper.topology.Queue, "a message that it is bound to came back")
 		} else if !way.toExternal { // which only its owner can bind
-			tell(way.keeper.wake)
+			backoff.Wake(way.keeper.wake)
 		}
 	}
 }
@@ -158,14 +159,14 @@ func (b *Broker) suspect(m *wire.Message) {
 	for _, way := range b.upkeep.routing.Load().waysOf(m) {
 		if way.toMain && !way.keeper.topology.Broadcast {
 			way.keeper.suspected.Store(true)
-			tell(way.keeper.wake)
+			backoff.Wake(way.keeper.wake)
 		} else if way.toExternal {
-			tell(way.keeper.wake)
+			backoff.Wake(way.keeper.wake)
 		}
 	}
 }
 
-func (p *pool) confirmed() {
+func (p *pool) noteConfirm() {
 	p.confirmedAt.Store(int64(time.Since(p.began)))
 	if p.broker.unconfirmedAt.Load() != nil {
 		p.broker.unconfirmedAt.Store(nil)
@@ -174,9 +175,9 @@ func (p *pool) confirmed() {
 
 var errNoConfirms = errors.New("it has stopped confirming publishes")
 
-// missedConfirm ends the pool once nothing at all has been confirmed for two timeouts, unless
+// noteMissedConfirm ends the pool once nothing at all has been confirmed for two timeouts, unless
 // its node is known to work. The fault is then with one queue, which a new connection would not mend.
-func (p *pool) missedConfirm(sentAt time.Time) {
+func (p *pool) noteMissedConfirm(sentAt time.Time) {
 	sent, timeout := int64(sentAt.Sub(p.began)), p.broker.config.ConfirmTimeout
 	if p.confirmedAt.Load() > sent || time.Since(sentAt) < min(timeout/2, probeTimeout) {
 		return

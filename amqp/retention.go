@@ -96,7 +96,11 @@ func (u *upkeep) noteAge(stream string, otherAge error) {
 
 // pruneRetention only unbinds, since the broker cannot say whether anyone still needs what a stream holds.
 func (p *pruner) pruneRetention(dropped topology.Retention, isStillUsed bool) {
-	if _, err := p.inspect(dropped.Stream); isNotFound(err) || p.err != nil {
+	_, err := p.inspect(dropped.Stream)
+	if isNotFound(err) {
+		return
+	}
+	if p.err = errors.Join(p.err, err); p.err != nil {
 		return
 	}
 	for _, binding := range dropped.Bindings() {

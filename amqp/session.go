@@ -72,7 +72,7 @@ func (b *Broker) consumeOn(ctx context.Context, conn *connection, later *sync.Wa
 
 	cause := context.Cause(s.ctx)
 	b.session.lose(cause)
-	b.upkeep.doubt(func(k *keeper) bool { return k.topology.Broadcast })
+	b.upkeep.doubtBroadcasts()
 	if errors.Is(cause, broker.ErrReplaced) {
 		later.Go(func() {
 			s.awaitConsumers(ctx, cause)
@@ -86,11 +86,11 @@ func (b *Broker) consumeOn(ctx context.Context, conn *connection, later *sync.Wa
 	return cause
 }
 
-// maxFarewell is how long the consumers of a session that has ended gracefully get to finish.
-const maxFarewell = 30 * time.Second
+// consumerDrainTimeout is how long the consumers of a session that has ended gracefully get to finish.
+const consumerDrainTimeout = 30 * time.Second
 
 func (s *session) awaitConsumers(ctx context.Context, cause error) {
-	for deadline := time.After(maxFarewell); ; {
+	for deadline := time.After(consumerDrainTimeout); ; {
 		open := s.openConsumers()
 		if len(open) == 0 {
 			return

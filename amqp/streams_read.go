@@ -45,8 +45,8 @@ func (s *streams) Read(ctx context.Context, stream string, from broker.Position)
 	}, nil
 }
 
-// receive waits for a delivery. It believes a silence only if no frame at all has come, and the
-// channel has then answered a call, which the broker sends after any delivery that it had ready.
+// receive waits for a delivery. It returns ErrEmpty only if no frame has come within patience, and the
+// channel has then answered a call. The broker sends that answer after any delivery that it had ready.
 func (s *streams) receive(ctx context.Context, ch *amqp091.Channel, deliveries <-chan amqp091.Delivery, patience time.Duration) (amqp091.Delivery, error) {
 	for hasAnswered := false; ; {
 		var silence <-chan time.Time

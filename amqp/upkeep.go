@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
 )
@@ -99,11 +100,11 @@ func (u *upkeep) findingsOf(k *keeper) keeperFindings {
 	return k.keeperFindings
 }
 
-// doubt holds back the messages of the chosen subscriptions until each has been checked again.
-func (u *upkeep) doubt(chosen func(*keeper) bool) {
+// doubtBroadcasts holds back the messages of the broadcast subscriptions until each has been checked again.
+func (u *upkeep) doubtBroadcasts() {
 	u.change(func() {
 		for _, k := range u.keepers {
-			if chosen(k) {
+			if k.topology.Broadcast {
 				k.doubt()
 			}
 		}
@@ -119,25 +120,24 @@ func (u *upkeep) doubtAll() {
 			k.doubt()
 		}
 	})
-	tell(u.wake)
+	backoff.Wake(u.wake)
 }
 
-// damaged has a subscription repaired, after a sign that its queue or a binding has gone.
-func (u *upkeep) damaged(queue, sign string) {
-	u.doubt(func(k *keeper) bool {
-		if k.topology.Queue != queue {
-			return false
+// noteDamage has a subscription repaired, after a sign that its queue or a binding has gone.
+func (u *upkeep) noteDamage(queue, sign string) {
+	u.change(func() {
+		if k := u.keepers[queue]; k != nil {
+			k.damage = sign
+			k.doubt()
 		}
-		k.damage = sign
-		return true
 	})
 }
 
 func (u *upkeep) wakeAll() {
 	_, keepers := u.snapshot()
-	tell(u.wake)
+	backoff.Wake(u.wake)
 	for _, k := range keepers {
-		tell(k.wake)
+		backoff.Wake(k.wake)
 	}
 }
 
@@ -145,12 +145,4 @@ func (u *upkeep) wakeAll() {
 func (u *upkeep) repaired(damage string, attributes ...any) {
 	u.repairs.Add(1)
 	u.log.Warn("repaired the topology", append([]any{"damage", damage}, attributes...)...)
-}
-
-// tell wakes the reader of a channel with room for one, unless that has been done.
-func tell(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

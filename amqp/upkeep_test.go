@@ -31,7 +31,7 @@ func TestStartAwaitsEachCheckOnlyOnce(t *testing.T) {
 	u := upkeepOf("a", "b")
 	u.awaitChecks()
 	pass(u, "a")
-	u.damaged("a", "it was deleted")
+	u.noteDamage("a", "it was deleted")
 	assert.Equal(t, "waits while b is unchecked", u.routing.Load().awaited != nil, true)
 	pass(u, "b")
 	assert.Equal(t, "waits while a is checked again", u.routing.Load().awaited != nil, false)
@@ -66,11 +66,11 @@ func TestExchangeThatIsInPlaceAgainHasItsBindingsChecked(t *testing.T) {
 func TestExchangeThatStaysMissingCausesNoNewChecks(t *testing.T) {
 	u := upkeepOf("a")
 	pass(u, "a")
-	u.exchangeIsMissing("orders")
+	u.noteMissingExchange("orders")
 	assert.Equal(t, "checked after the first finding", u.keeperOf("a").checked, false)
 
 	u.exchanges["orders"] = missing(exchangeNamed("orders"), &amqp091.Error{Code: amqp091.NotFound, Server: true, Recover: true}, applyTopology)
 	pass(u, "a")
-	u.exchangeIsMissing("orders")
+	u.noteMissingExchange("orders")
 	assert.Equal(t, "checked after the second", u.keeperOf("a").checked, true)
 }

@@ -3,7 +3,6 @@ package amqp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -24,7 +23,7 @@ var errCutOff = errors.New("quorum queues answer through another node, and not t
 
 // watchNode ends the session when its node is of no more use, and another one is.
 func (s *session) watchNode() {
-	w := witnesses{refused: map[string]bool{}}
+	targets := probeTargets{refused: map[string]bool{}}
 	for seen := int64(0); backoff.Sleep(s.ctx, watchInterval) == nil; {
 		deliveries := s.deliveries.Load()
 		if deliveries != seen {
@@ -33,9 +32,9 @@ func (s *session) watchNode() {
 			continue
 		}
 		plan, _ := s.broker.upkeep.snapshot()
-		queues := w.list(plan)
-		if silent := s.askWitnesses(&w, queues); silent != "" {
-			s.judgeNode(&w, silent, queues, seen)
+		queues := targets.list(plan)
+		if silent := s.probeAnyQueue(&targets, queues); silent != "" {
+			s.judgeNode(&targets, silent, queues, seen)
 		}
 	}
 }
@@ -46,14 +45,14 @@ const maxComparisons = 3
 
 // judgeNode finds out whether a silent queue is down or the node is cut off. Other queues and
 // other nodes tell which. seen is the count of deliveries from before the silence.
-func (s *session) judgeNode(w *witnesses, silent string, queues []string, seen int64) {
+func (s *session) judgeNode(targets *probeTargets, silent string, queues []string, seen int64) {
 	for range maxComparisons {
 		rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
 		sample := append([]string{silent}, queues[:min(len(queues), 3)]...)
 		answeredHere, better := s.compareNodes(sample)
 		switch {
 		case answeredHere != "":
-			w.last = answeredHere
+			targets.last = answeredHere
 			s.markAlive()
 			return
 		case better != nil:
@@ -79,42 +78,42 @@ func (s *session) isAlive() bool {
 	return at != nil && time.Since(*at) < 2*watchInterval
 }
 
-// witnesses chooses the quorum queues to probe.
-type witnesses struct {
+// probeTargets chooses the quorum queues to probe.
+type probeTargets struct {
 	last    string          // the one that answered last, and so is asked first
 	refused map[string]bool // those that the broker's user may not read
 }
 
 // list prefers the queues on which nobody counts the consumers.
-func (w *witnesses) list(plan topology.Plan) (queues []string) {
+func (targets *probeTargets) list(plan topology.Plan) (queues []string) {
 	for _, sub := range plan.Subscriptions {
 		candidates := []topology.Queue{sub.Main(), sub.DeadLetters()}
 		if len(sub.Tiers) > 0 {
 			candidates = []topology.Queue{sub.Tier(0), sub.Main()}
 		}
 		for _, q := range candidates {
-			if q.Type == topology.Quorum && !w.refused[q.Name] {
+			if q.Type == topology.Quorum && !targets.refused[q.Name] {
 				queues = append(queues, q.Name)
 			}
 		}
 	}
-	if i := slices.Index(queues, w.last); i > 0 {
+	if i := slices.Index(queues, targets.last); i > 0 {
 		queues[0], queues[i] = queues[i], queues[0]
 	}
 	return queues
 }
 
-// askWitnesses probes the first queue that can be, and returns its name if it gives no answer.
-func (s *session) askWitnesses(w *witnesses, queues []string) (silent string) {
+// probeAnyQueue probes the first queue that can be, and returns its name if it gives no answer.
+func (s *session) probeAnyQueue(targets *probeTargets, queues []string) (silent string) {
 	for _, queue := range queues {
 		err := s.checkShared(s.probeOf(queue, false))
 		switch {
 		case err == nil:
-			w.last = queue
+			targets.last = queue
 			s.markAlive()
 			return ""
 		case isForbidden(err):
-			w.refused[queue] = true
+			targets.refused[queue] = true
 		case errors.Is(err, errCannotCheck):
 			return ""
 		case !errors.Is(err, errBacklog) && isInconclusive(err):
@@ -160,57 +159,4 @@ func (s *session) moveTo(better node) {
 		p.end(errCutOff)
 	}
 	s.end(errCutOff)
-}
-
-const starvationInterval = 5 * time.Second
-
-// watchConsumers replaces each consumer that has room and a backlog, and yet gets nothing.
-// If the fault is with their connection, it ends the session.
-func (s *session) watchConsumers() {
-	for backoff.Sleep(s.ctx, starvationInterval) == nil {
-		suspects := slices.DeleteFunc(s.openConsumers(), func(c *consumer) bool { return !c.isIdle() || !s.hasBacklog(c) })
-		if len(suspects) == 0 {
-			continue
-		}
-		s.endIfNotRead()
-		_ = backoff.Sleep(s.ctx, time.Second) // the backlog may have been on its way
-		for _, c := range suspects {
-			if c.external && !c.isSilent() {
-				s.keepExternal(c.keeper) // a new consumer would not mend a queue that is down
-			}
-			if c.isIdle() && !c.isSilent() && s.hasBacklog(c) {
-				c.starve()
-			}
-		}
-	}
-}
-
-// endIfNotRead ends the session if a channel does not open.
-func (s *session) endIfNotRead() {
-	answered := make(chan struct{})
-	go func() {
-		defer close(answered)
-		if channel, err := s.consuming.Channel(); err == nil {
-			channel.Close()
-		}
-	}()
-	if s.consuming.stalls(answered, s.broker.config.DialTimeout) {
-		s.end(errNotRead)
-		s.consuming.abort() // a session that had already ended gracefully still has its connection
-	}
-	<-answered
-}
-
-// hasBacklog reports whether messages wait that should come to this consumer.
-func (s *session) hasBacklog(c *consumer) bool {
-	if c.exclusive {
-		return false // it is on the consumer's own node, and no other connection may ask
-	}
-	state := s.countsOf(c.queue)
-	return state.Messages > 0 && (!c.Standby() || state.Consumers == 0)
-}
-
-func (c *consumer) starve() {
-	c.keeper.starved.Add(1)
-	c.end(gracefully(fmt.Errorf("queue %q has a backlog, and sends it nothing", c.queue)))
 }

@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/hopgate/hopgate/bridge/internal/inbound"
 	"github.com/hopgate/hopgate/bridge/internal/outbound"
@@ -36,7 +35,7 @@ func ExplainCalls(routes *model.Routes, post Post) (status.Explanation, error) {
 
 func addRequests(routes *model.Routes, predictions []status.Prediction, m *wire.Message) {
 	for i, p := range predictions {
-		if strings.HasPrefix(p.Verdict, "delivers") || strings.HasPrefix(p.Verdict, "dead-letters") {
+		if outbound.HasPreview(p.Verdict) {
 			predictions[i].Request = outbound.Preview(routes, routes.Subscriptions[model.Name(p.Name)], m)
 		}
 	}

@@ -101,7 +101,8 @@ func changeOf(r *http.Request) (deadletter.Change, error) {
 	if err := decoder.Decode(&sent); err != nil || sent.Limit < 0 || sent.Rate < 0 || sent.Text != nil && sent.Binary != nil {
 		return sent.Change, problem.New(problem.InvalidJSON, "the body must be an object with some of ids, fingerprints, cause, code, search, since, until, limit, all, dry_run, rate, and body or body_base64")
 	}
-	if sent.Body = sent.Binary; sent.Text != nil {
+	sent.Body = sent.Binary
+	if sent.Text != nil {
 		sent.Body = append([]byte{}, *sent.Text...)
 	}
 	return sent.Change, nil

@@ -70,7 +70,7 @@ func replayRequestOf(r *http.Request) (request retained.Request, _ error) {
 	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, 1<<20)) // to its end, after which the server notices a hang-up
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields() // a misspelt condition would select more than was meant
-	if err != nil || decoder.Decode(&request) != nil {
+	if err := errors.Join(err, decoder.Decode(&request)); err != nil {
 		return request, problem.New(problem.InvalidJSON, "the body must be an object with some of since, until, resume, ids, dry_run and rate; a time is a duration such as 24h, or in RFC 3339")
 	}
 	return request, nil

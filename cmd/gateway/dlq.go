@@ -53,7 +53,7 @@ func withLetters(cmd *cobra.Command, noun letters, run lettersAction) *cobra.Com
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.ValidArgsFunction = completeSubscriptions(file)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := rejectEmptyFlags(cmd, "id", "cause", "code", "search", "limit"); err != nil {
+		if err := rejectEmptyFlags(cmd, "cause", "code", "search", "limit"); err != nil {
 			return err
 		}
 		selection.Limit = int(*limit)

@@ -34,7 +34,7 @@ Exit with 1 if a publisher would be refused.`,
 	header := addHeaderFlag(cmd)
 	cmd.ValidArgsFunction = completeNames(file, func(routes *model.Routes) map[model.Name]*model.Message { return routes.Messages })
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		routes, err := config.Load(file.path, file.standInOptions())
+		routes, err := file.loadWithStandIns()
 		if err != nil {
 			return err
 		}

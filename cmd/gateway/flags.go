@@ -42,6 +42,10 @@ func (f *routesFlags) addBrokerFlag(cmd *cobra.Command) {
 
 func (f *routesFlags) load() (*model.Routes, error) { return config.Load(f.path, f.options()) }
 
+func (f *routesFlags) loadWithStandIns() (*model.Routes, error) {
+	return config.Load(f.path, f.standInOptions())
+}
+
 func (f *routesFlags) standInOptions() config.Options {
 	options := f.options()
 	options.StandIns = true
@@ -83,7 +87,7 @@ func addLogFlag(cmd *cobra.Command) func() *slog.Logger {
 // completeNames completes a command's first argument with names from the routes file.
 func completeNames[V any](file *routesFlags, entries func(*model.Routes) map[model.Name]V) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-		if routes, err := config.Load(file.path, file.standInOptions()); err == nil && len(args) == 0 {
+		if routes, err := file.loadWithStandIns(); err == nil && len(args) == 0 {
 			for name := range model.Sorted(entries(routes)) {
 				names = append(names, string(name))
 			}

@@ -39,7 +39,7 @@ The event is real, and is delivered like any other. Exit with 1 if the gateway r
 	to := cmd.Flags().String("to", "", "the gateway's `URL`; by default, server.listen on this machine")
 	cmd.ValidArgsFunction = completeNames(file, func(routes *model.Routes) map[model.Name]*model.Message { return routes.Messages })
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		routes, err := config.Load(file.path, file.standInOptions()) // so that it needs no secret but the one that it uses
+		routes, err := file.loadWithStandIns() // so that it needs no secret but the one that it uses
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/hopgate/hopgate/amqp"
 	"github.com/hopgate/hopgate/cmd/gateway/internal/terminal"
-	"github.com/hopgate/hopgate/internal/config"
 	"github.com/hopgate/hopgate/internal/model"
 )
 
@@ -35,7 +34,7 @@ func exportCommand() *cobra.Command {
 	onlyPolicies := cmd.Flags().Bool("policies", false, "print only the policies that shield the queues from other policies")
 	addJSONFlag(cmd) // accepted for consistency; the output is always JSON
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		routes, err := config.Load(file.path, file.standInOptions())
+		routes, err := file.loadWithStandIns()
 		if err != nil {
 			return err
 		}

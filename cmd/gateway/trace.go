@@ -39,7 +39,8 @@ It needs "history" in the routes file, and says which time it has covered. Exit 
 	flags.BoolVar(&query.Decrypt, "decrypt", false, "show kept responses")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if query.Since = since.Time; len(args) == 1 {
+		query.Since = since.Time
+		if len(args) == 1 {
 			query.ID = args[0]
 		}
 		if (query.ID == "") == (query.Correlation == "") {

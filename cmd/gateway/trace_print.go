@@ -70,7 +70,7 @@ var eventWords = map[event.Outcome]string{
 	event.Unrouted:         "published, but no queue took it",
 	event.Fired:            "published without a confirm",
 	event.Spooled:          "put into the outbox",
-	"parked":               "set aside in the outbox, since the broker has refused it",
+	event.SetAside:         "set aside in the outbox, since the broker has refused it",
 	event.Delayed:          "accepted with a delay",
 	event.Released:         "published, since its time had come",
 	event.ReleasedUnrouted: "published, since its time had come, but no queue took it",

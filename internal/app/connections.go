@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/hopgate/hopgate/internal/backoff"
 )
 
 // idleGrace is how long a connection may be idle before it can be closed to make room. A
@@ -117,10 +119,7 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 		c.line.MoveToFront(place)
 	default:
 		c.forget(conn)
-		select {
-		case c.closed <- struct{}{}:
-		default:
-		}
+		backoff.Wake(c.closed)
 	}
 }
 

@@ -58,15 +58,15 @@ func (r *reloader) watch(ctx context.Context) {
 }
 
 func (r *reloader) record(err error) {
-	history := *r.reloads.Load()
+	reloads := *r.reloads.Load()
 	if err != nil {
-		history.Error, history.Refusals = err.Error(), history.Refusals+1
+		reloads.Error, reloads.Refusals = err.Error(), reloads.Refusals+1
 		r.Log.Error("the saved routes are refused, and the old ones go on running", "error", err)
 	} else {
-		history.Error, history.Reloads, history.LoadedAt = "", history.Reloads+1, time.Now()
+		reloads.Error, reloads.Reloads, reloads.LoadedAt = "", reloads.Reloads+1, time.Now()
 		r.Log.Info("reloaded the routes")
 	}
-	r.reloads.Store(&history)
+	r.reloads.Store(&reloads)
 }
 
 // reload does everything that can fail before it swaps in the new routes.

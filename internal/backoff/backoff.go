@@ -33,3 +33,11 @@ func Sleep(ctx context.Context, delay time.Duration) error {
 		return nil
 	}
 }
+
+// Wake ends the wait of whoever reads a channel with room for one signal, or else its next wait. It never blocks.
+func Wake(waiter chan<- struct{}) {
+	select {
+	case waiter <- struct{}{}:
+	default:
+	}
+}

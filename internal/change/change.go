@@ -45,7 +45,7 @@ func Between(old, next *model.Routes) Report {
 		}
 	}
 	r.addHistory(old, next)
-	r.addLater(old, next)
+	r.addDelaysAndRetention(old, next)
 	return r
 }
 

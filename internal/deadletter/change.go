@@ -131,7 +131,7 @@ func (q Queue) Purge(ctx context.Context, change Change) (Progress, error) {
 	if change.Body != nil {
 		return Progress{}, ErrNotOne
 	}
-	w := walk{pace: maxPageSize, takesAll: change.takesAny()}
+	w := walk{pace: maxPageSize, takesAll: change.takesAny() && (change.All || change.Until.IsZero())}
 	return q.apply(ctx, change, w, event.Purged, func(entries []entry) ([]error, error) { return make([]error, len(entries)), nil })
 }
 

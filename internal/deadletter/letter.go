@@ -38,10 +38,10 @@ type Letter struct {
 const causeBroker = "BROKER"
 
 func describe(m *wire.Message, queue string) Letter {
-	failure, types := m.Failure(), m.Types()
+	failure := m.Failure()
 	reason, diedAt := m.LastDeath()
 	letter := Letter{
-		ID: m.GivenID(), Type: cmp.Or(types[0], types[1]), Size: len(m.Body),
+		ID: m.GivenID(), Type: m.TypeName(), Size: len(m.Body),
 		Cause: string(failure.Cause), Code: failure.Code, Attempts: max(failure.Attempts, m.Attempts(queue)), TraceID: failure.TraceID,
 		KeyID: m.Headers.Get(wire.HeaderKID), CorrelationID: m.BusinessCorrelationID(), PublishedAt: m.Timestamp.UTC(),
 	}

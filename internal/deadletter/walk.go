@@ -194,7 +194,8 @@ func (w *walk) renew(ctx context.Context, letters []broker.Delivery) (renewed []
 				atRisk = append(atRisk, letters[i])
 			}
 		}
-		if letters = atRisk; len(letters) > 0 {
+		letters = atRisk
+		if len(letters) > 0 {
 			if time.Now().After(deadline) {
 				return renewed, fmt.Errorf("stopped, because %s is too full to take back what is read, and a delivery limit could delete that; before you look again, raise its length limit, or replay or purge all of it", dead.Name)
 			}

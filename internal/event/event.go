@@ -5,7 +5,6 @@
 package event
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -39,10 +38,9 @@ type Subject struct {
 
 // SubjectOf describes a message.
 func SubjectOf(m *wire.Message) Subject {
-	types := m.Types()
 	_, routingKey := m.Origin()
 	return Subject{
-		ID: m.ID, Type: cmp.Or(types[0], types[1]), RoutingKey: routingKey,
+		ID: m.ID, Type: m.TypeName(), RoutingKey: routingKey,
 		CorrelationID: m.BusinessCorrelationID(), CausationID: m.Headers.Get(wire.HeaderCausationID),
 	}
 }

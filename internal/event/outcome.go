@@ -3,7 +3,7 @@ package event
 // Outcome is what became of a message. The names are label values of metrics.
 type Outcome string
 
-// The outcomes of a publish. A dedup store keeps Routed, Unrouted, Spooled and Delayed by these names.
+// The outcomes of a publish. A dedup store keeps Routed, Spooled and Delayed by these names.
 const (
 	Routed   Outcome = "routed"   // a queue has it
 	Unrouted Outcome = "unrouted" // confirmed, but no queue took it
@@ -15,6 +15,9 @@ const (
 	Failed   Outcome = "failed"   // not published
 	Unknown  Outcome = "unknown"  // sent, but it may or may not be in a queue
 )
+
+// SetAside is the outcome of a [Parked] event.
+const SetAside Outcome = "parked"
 
 // The outcomes of a [Release].
 const (

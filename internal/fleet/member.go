@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/status"
@@ -32,7 +33,7 @@ type Parts struct {
 type Member struct {
 	Parts
 	startedAt time.Time
-	roster    roster
+	heard     heartbeatSet
 	rates     rates
 	pauses    pauses
 	contact   contact
@@ -72,10 +73,7 @@ func (m *Member) Run(ctx context.Context) {
 func (m *Member) noteObeyed() {
 	m.contact.note(&m.contact.pauses, nil)
 	m.knowPauses()
-	select {
-	case m.obeyed <- struct{}{}:
-	default:
-	}
+	backoff.Wake(m.obeyed)
 }
 
 func (m *Member) exchangeHeartbeats(ctx context.Context, streams broker.Streams) error {
@@ -88,7 +86,7 @@ func (m *Member) exchangeHeartbeats(ctx context.Context, streams broker.Streams)
 	if err != nil {
 		return err
 	}
-	group.Go(func() error { return m.roster.follow(entries, func() {}) })
+	group.Go(func() error { return m.heard.follow(entries, func() {}) })
 	group.Go(func() error { return m.sendHeartbeats(connected, streams, stream.Name) })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
@@ -168,7 +166,7 @@ func (m *Member) heartbeat(reportNow func() status.Report) status.Heartbeat {
 
 // Others returns the latest heartbeat of each other replica, also of those that have just gone.
 func (m *Member) Others() []status.Heartbeat {
-	return slices.DeleteFunc(m.roster.heartbeats(), func(h status.Heartbeat) bool { return h.Name == m.Name })
+	return slices.DeleteFunc(m.heard.heartbeats(), func(h status.Heartbeat) bool { return h.Name == m.Name })
 }
 
 // Heartbeats is [Member.Others], with a fresh one from this replica's report.

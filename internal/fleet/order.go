@@ -64,7 +64,7 @@ func SetPaused(ctx context.Context, dial broker.StreamDialer, routes *model.Rout
 		if err := store(ctx, streams, topology.PausesStream(service), o); err != nil {
 			return err
 		}
-		var r roster
+		var r heartbeatSet
 		if err := r.awaitAnswers(ctx, streams, service, o); err != nil {
 			outcome.Unheard = err.Error()
 		}
@@ -106,7 +106,7 @@ func store(ctx context.Context, streams broker.Streams, stream topology.Stream, 
 }
 
 // awaitAnswers listens until every replica has obeyed, or their time is up.
-func (r *roster) awaitAnswers(ctx context.Context, streams broker.Streams, service string, o order) error {
+func (r *heartbeatSet) awaitAnswers(ctx context.Context, streams broker.Streams, service string, o order) error {
 	allObey := func() bool {
 		return !slices.ContainsFunc(answersOf(r.heartbeats(), o), func(answer Answer) bool { return !answer.Obeyed })
 	}

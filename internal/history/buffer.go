@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"sync"
 	"time"
+
+	"github.com/hopgate/hopgate/internal/backoff"
 )
 
 // maxFullGroups bounds the memory that records take while they cannot be written.
@@ -34,12 +36,12 @@ func (b *buffer) add(record []byte, at time.Time) {
 		return
 	}
 	if len(b.open) == 0 {
-		tell(b.opened)
+		backoff.Wake(b.opened)
 	}
 	b.open = appendSized(b.open, record)
 	if len(b.open) >= groupSize {
 		b.full, b.open = append(b.full, group{heading{UpTo: time.Now()}, b.open}), make([]byte, 0, cap(b.open))
-		tell(b.filled)
+		backoff.Wake(b.filled)
 	}
 }
 
@@ -60,11 +62,4 @@ func (b *buffer) state() (full int, isEmpty bool, dropped int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return len(b.full), len(b.full) == 0 && len(b.open) == 0, b.droppedTotal
-}
-
-func tell(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

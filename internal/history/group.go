@@ -47,7 +47,10 @@ var errUnreadable = errors.New("the entry is not one that this version has writt
 
 func decodeGroup(entry []byte) (g group, err error) {
 	in := reader(entry)
-	if in.number() != groupVersion || json.Unmarshal(in.sized(), &g.heading) != nil {
+	if version := in.number(); version != groupVersion {
+		return g, errUnreadable
+	}
+	if err := json.Unmarshal(in.sized(), &g.heading); err != nil {
 		return g, errUnreadable
 	}
 	if size, err := snappy.DecodedLen(in); err != nil || size > 2*groupSize {

@@ -1,6 +1,6 @@
 // Package history records what becomes of each message in a stream, and searches that stream.
 //
-// It is no part of the promise: it never delays a message, and says so where it has lost records.
+// The history is best effort: it never delays a message, and it reports where it has lost records.
 package history
 
 import (
@@ -41,16 +41,13 @@ type Milliseconds float64
 
 func millisecondsOf(d time.Duration) Milliseconds { return Milliseconds(d.Microseconds()) / 1000 }
 
-// parked is the event of a message that the outbox has set aside.
-const parked event.Outcome = "parked"
-
 // recordOf reports false for an event that is not recorded.
 func recordOf(e event.Event) (r Record, ok bool) {
 	var subject event.Subject
 	switch e := e.(type) {
 	case event.Publish:
 		subject, ok = e.Subject, e.Outcome != event.Invalid && e.Outcome != event.Failed
-		// Its start, since a delivery can be over before the confirm has come.
+		// At is when the publish began, since a delivery can end before the confirm comes.
 		r = Record{At: time.Now().Add(-e.Took), Event: e.Outcome, Client: string(e.Client), Took: millisecondsOf(e.Took), NextAt: e.DeliverAt}
 	case event.Release:
 		subject, ok = e.Subject, !e.Again
@@ -61,7 +58,7 @@ func recordOf(e event.Event) (r Record, ok bool) {
 		r = deliveryRecord(&e)
 	case event.Parked:
 		subject, ok = event.Subject{ID: e.ID}, true
-		r = Record{At: time.Now(), Event: parked}
+		r = Record{At: time.Now(), Event: event.SetAside}
 	case event.Intervention:
 		subject, ok = e.Subject, true
 		r = Record{At: e.At, Event: e.Outcome, Subscription: string(e.Subscription)}

@@ -14,7 +14,7 @@ var leadingDays = regexp.MustCompile(`^(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
 func ParseDuration(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
-		text = strings.Repeat(match[1]+"h", 24) + match[2]
+		text = strings.Repeat(match[1]+"h", 24) + match[2] // Go adds up the terms, so 1.5d is 24 times 1.5h
 	}
 	return time.ParseDuration(text)
 }

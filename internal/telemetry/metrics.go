@@ -106,7 +106,7 @@ func read(r status.Report, observe observer) {
 		observe("hopgate.history.dropped", history.Dropped)
 		observe("hopgate.history.behind_seconds", secondsSince(history.BehindSince))
 	}
-	readLater(r, observe)
+	readDelaysAndRetention(r, observe)
 	for _, m := range r.Messages {
 		message := attribute.String("message", m.Name)
 		for _, outcome := range status.PublishOutcomes {
@@ -143,8 +143,8 @@ func read(r status.Report, observe observer) {
 	}
 }
 
-// readLater reads the metrics of delayed and retained messages.
-func readLater(r status.Report, observe observer) {
+// readDelaysAndRetention reads the metrics of delayed and retained messages.
+func readDelaysAndRetention(r status.Report, observe observer) {
 	for _, retained := range r.Retained {
 		if retained.Count != nil {
 			observe("hopgate.retained.messages", *retained.Count, attribute.String("exchange", retained.Exchange))

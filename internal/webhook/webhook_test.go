@@ -174,3 +174,18 @@ func TestRetryAfter(t *testing.T) {
 		}
 	}
 }
+
+func TestAURLsUserIsSentAsBasicAuthentication(t *testing.T) {
+	e := serve(t, plain, func(_ int32, w http.ResponseWriter, r *http.Request) {
+		if user, password, _ := r.BasicAuth(); user != "me" || password != "p@ss" || r.RequestURI != "/a%2Fb?c=d" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	address := strings.Replace(e.URL, "://", "://me:p%40ss@", 1)
+	expect(t, newClient(t, address+"/a%2Fb?c=d", 0), policies.Outcome{Status: 200})
+	expect(t, clientOf(t, fmt.Sprintf(`url: "%s/a%%2Fb?c=d", headers: {Authorization: own}`, address), ""), policies.Outcome{Status: 401})
+	withTarget := Request{ID: "id", Header: http.Header{}, Body: []byte("body"), Target: "/a%2Fb?c=d"}
+	if got := newClient(t, address, 0).Call(t.Context(), withTarget).Status; got != 200 {
+		t.Errorf("with a target of its own: got %d", got)
+	}
+}

@@ -76,6 +76,20 @@ func CheckShort(text string) error {
 // Types returns the names that the publisher gave to the message's type, best first.
 func (m *Message) Types() [2]string { return [2]string{m.Type, m.Headers.Get(HeaderProtoType)} }
 
+// TypeName is the first of [Message.Types] that the message has.
+func (m *Message) TypeName() string {
+	if m.Type != "" {
+		return m.Type
+	}
+	return m.Headers.Get(HeaderProtoType)
+}
+
+// PublishedAt knows nothing of a message whose producer has sent zero, or milliseconds.
+func (m *Message) PublishedAt() (_ time.Time, known bool) {
+	year := m.Timestamp.Year()
+	return m.Timestamp, year > 1970 && year <= 9999
+}
+
 // Origin returns the exchange and routing key of the first publish, which a
 // trip through a retry tier or a dead-letter exchange overwrites.
 func (m *Message) Origin() (exchange, routingKey string) {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ type deduplicator struct {
 	service model.Name
 	store   dedup.Store // nil for none
 	emit    event.Listener
-	posts   keyqueue.Queues // by the id of their first event
+	posts   keyqueue.Queues // by the first id that a repeat would have too
 }
 
 // repeatKey says whether, and how, a repeat of an event can be recognised.
@@ -111,13 +112,15 @@ type claim struct {
 func (dd *deduplicator) claim(ctx context.Context, post Post, drafts []*draft) (claim, error) {
 	message := post.Message
 	c := claim{dedup: dd, message: message, fresh: drafts}
-	if dd.store == nil || !drafts[0].key.stable || !message.Confirm {
+	first := slices.IndexFunc(drafts, func(d *draft) bool { return d.key.stable }) // a provider may give only some an id
+	if dd.store == nil || first < 0 || !message.Confirm {
 		return c, nil
 	}
-	// A repeat that overlaps the first post waits for its outcome. If the wait times
-	// out, carry on: the store and the broker get the expired context, and fail.
-	c.turn = dd.posts.Join(drafts[0].ID)
-	_ = c.turn.Wait(ctx)
+	// A repeat that overlaps the first post waits for its outcome.
+	c.turn = dd.posts.Join(drafts[first].ID)
+	if err := c.turn.Wait(ctx); err != nil {
+		return c, nil //nolint:nilerr // the publish then fails, and the store must not be blamed for the expired context
+	}
 
 	earlier, stored := dd.claimInStore(ctx, message, drafts)
 	if !stored {

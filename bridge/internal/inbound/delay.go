@@ -1,13 +1,10 @@
 package inbound
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/problem"
@@ -58,29 +55,4 @@ func deliveryTime(message *model.Message, header http.Header, now time.Time) (at
 // intoLadder returns a delayed message as it starts to wait for what is left of its time.
 func intoLadder(ladder topology.Ladder, m *wire.Message, now time.Time) *wire.Message {
 	return m.WaitingCopy(ladder.Address(m.DeliverAt().Sub(now)))
-}
-
-// ladderError is the ladder's refusal of a message. It hides the broker's error, which
-// would pass for an answer about the queues that the message is meant for.
-type ladderError struct{ cause, remedy string }
-
-func (e *ladderError) Error() string { return "the queues for delayed messages " + e.cause }
-func (e *ladderError) Unwrap() error { return broker.ErrUnavailable }
-
-func isLadderError(err error) bool {
-	_, ok := errors.AsType[*ladderError](err)
-	return ok
-}
-
-// fromLadder turns the broker's answer to a publish into a ladder into the message's.
-func fromLadder(ladder topology.Ladder, err error) error {
-	switch {
-	case errors.Is(err, broker.ErrForbidden):
-		return &ladderError{"may not be written to", fmt.Sprintf("give the broker's user the write permission on the exchanges %s.*", ladder.Name)}
-	case errors.Is(err, broker.ErrRejected):
-		return &ladderError{"are full or have no leader", "lift their length limit, or start the nodes that hold them"}
-	case errors.Is(err, broker.ErrUnroutable), isHeldByProblem(err):
-		return &ladderError{"are not in place", `see "gateway status" for the cause`}
-	}
-	return err
 }

@@ -40,7 +40,7 @@ func (d *due) prepare(routes *model.Routes, now time.Time) {
 
 func readdress(m *wire.Message, message *model.Message) {
 	m.Exchange = string(message.Exchange)
-	if len(message.RoutingKey.Refs()) == 0 {
+	if message.RoutingKey.IsFixed() {
 		m.RoutingKey = message.RoutingKey.String()
 	}
 	if properties := message.AMQP; properties != nil {

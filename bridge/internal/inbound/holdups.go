@@ -9,44 +9,45 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-// isHeldUp reports whether what other messages have met says that a try would be in vain. It may publish a probe.
-func (l *lane) isHeldUp(ctx context.Context, routes *model.Routes, d *due) bool {
-	if l.stalls.covers(d.released.RoutingKey, d.overdue.Code == "", time.Now()) {
+// holdBack keeps a message from a try that is too early, or that what other messages have met shows to be in vain.
+func (l *lane) holdBack(ctx context.Context, routes *model.Routes, d *due, now time.Time) (held bool) {
+	switch {
+	case d.mustWait(now):
+		return true
+	case l.stalls.covers(d.released.RoutingKey, d.overdue.Code == "", time.Now()):
 		d.overdue.Code = codeUnconfirmed
 		return true
-	}
-	if d.overdue.Code != codeRejected || d.released.Exchange == "" {
+	case d.overdue.Code != codeRejected || d.released.Exchange == "":
 		return false
 	}
-	isHeldUp := false
 	for _, queue := range routes.QueuesOf(d.message, d.released) {
-		probed := l.probe(ctx, queue, d.released) // which may have taken the last of the room
-		isHeldUp = isHeldUp || probed || l.room[queue].wasFull
+		tested := l.testRoom(ctx, queue, d.released) // which may have taken the last of the room
+		held = held || tested || l.room[queue].wasFull
 	}
-	return isHeldUp
+	return held
 }
 
-// roomProbe is what came of sending one message to a queue alone.
-type roomProbe struct {
+// roomTest is what came of sending one message to a queue alone.
+type roomTest struct {
 	wasFull bool
 	at      time.Time
 }
 
-// suspectFull follows a rejection, which does not say whose it is.
+// suspectFull marks each queue as full, since a rejection does not say which one refused.
 func (l *lane) suspectFull(queues []string) {
 	for _, queue := range queues {
-		l.room[queue] = roomProbe{true, time.Now()}
+		l.room[queue] = roomTest{true, time.Now()}
 	}
 }
 
-// probe finds out whether a queue is full, unless that is known. Each try at the exchange gives the other
+// testRoom finds out whether a queue is full, unless that is known. Each try at the exchange gives the other
 // queues a copy, so one message goes to this queue alone, once a second, and the rest wait for its answer.
-func (l *lane) probe(ctx context.Context, queue string, m *wire.Message) (probed bool) {
+func (l *lane) testRoom(ctx context.Context, queue string, m *wire.Message) (tested bool) {
 	if last, isKnown := l.room[queue]; isKnown && (!last.wasFull || time.Since(last.at) < time.Second) {
 		return false
 	}
 	err := l.broker.Publish(ctx, m.CopyFor(queue))[0]
-	l.room[queue] = roomProbe{isRejected(err), time.Now()}
+	l.room[queue] = roomTest{isRejected(err), time.Now()}
 	return true
 }
 
@@ -73,7 +74,8 @@ func (s *stalls) note(keys []string, now time.Time, lasting time.Duration) {
 	}
 }
 
-// covers spares a message with another key only its first try, so that no stall can starve it.
+// covers reports whether a message should skip this try. One whose own key has stalled always does.
+// One with another key skips only its first try, so that it cannot be put off for ever.
 func (s *stalls) covers(key string, isFirstTry bool, now time.Time) bool {
 	return now.Before(s.untilByKey[key]) || isFirstTry && now.Before(s.until)
 }

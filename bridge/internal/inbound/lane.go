@@ -22,7 +22,7 @@ type lane struct {
 	arrivals chan *broker.Delivery
 
 	stalls stalls
-	room   map[string]roomProbe // by queue
+	room   map[string]roomTest // by queue
 	// stranded are the messages that neither their exchange nor a ladder has taken. They stay unacknowledged.
 	stranded []*due
 }
@@ -59,7 +59,8 @@ func (l *lane) release(ctx context.Context, page []*due) {
 	var toPublish, toKeep []*due
 	for _, d := range page {
 		d.prepare(routes, began)
-		if mustWait := d.mustWait(began) || l.isHeldUp(ctx, routes, d); mustWait {
+		held := l.holdBack(ctx, routes, d, began)
+		if held {
 			toKeep = append(toKeep, d)
 		} else {
 			toPublish = append(toPublish, d)

@@ -19,8 +19,8 @@ import (
 
 var (
 	parkedBackoff = backoff.Doubling{First: 2 * time.Second, Max: time.Minute}
-	// blindBackoff follows a round that has made duplicates, and has not found the queue that is to blame.
-	blindBackoff = backoff.Doubling{First: time.Second, Max: 10 * time.Minute}
+	// unexplainedBackoff follows a round that has made duplicates, and has not found the queue that is to blame.
+	unexplainedBackoff = backoff.Doubling{First: time.Second, Max: 10 * time.Minute}
 )
 
 // fullQueues has, for each queue that is taken to be full, a message that it has rejected.
@@ -29,26 +29,32 @@ type fullQueues map[string]*wire.Message
 // relayParked goes through a backlog in rounds, until it is empty.
 func (r *relay) relayParked(ctx context.Context, b *backlog) {
 	full := fullQueues{}
-	for rounds, blindRounds := 0, 0; r.count(b) > 0; rounds++ {
-		if err := backoff.Sleep(ctx, max(parkedBackoff.Delay(rounds), blindBackoff.Delay(blindRounds))); err != nil {
+	for rounds, unexplainedRounds := 0, 0; r.count(b) > 0; rounds++ {
+		if err := backoff.Sleep(ctx, max(parkedBackoff.Delay(rounds), unexplainedBackoff.Delay(unexplainedRounds))); err != nil {
 			return
 		}
 		if r.broker.Ready() != nil {
 			continue
 		}
-		maps.DeleteFunc(full, func(queue string, m *wire.Message) bool {
-			err := r.broker.Publish(ctx, m.CopyFor(queue))[0]
-			if isRejected(err) {
-				r.log.Debug("a queue is still full", "message", b.message, "queue", queue)
-			}
-			return !isRejected(err) && !isTransient(err)
-		})
+		r.retestFull(ctx, b, full)
 		before := r.count(b)
 		finished := r.round(ctx, b, full)
 		if finished || r.count(b) < before {
-			blindRounds = 0
+			unexplainedRounds = 0
 		} else {
-			blindRounds++
+			unexplainedRounds++
+		}
+	}
+}
+
+// retestFull sends each full queue its message again, and forgets the queues that no longer reject it.
+func (r *relay) retestFull(ctx context.Context, b *backlog, full fullQueues) {
+	for queue, m := range full {
+		switch err := r.broker.Publish(ctx, m.CopyFor(queue))[0]; {
+		case isRejected(err):
+			r.log.Debug("a queue is still full", "message", b.message, "queue", queue)
+		case !isTransient(err):
+			delete(full, queue)
 		}
 	}
 }

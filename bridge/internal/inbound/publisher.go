@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hopgate/hopgate/bridge/internal/spans"
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/deadline"
 	"github.com/hopgate/hopgate/internal/event"
@@ -65,15 +66,7 @@ func New(routes *model.Routes, parts Parts) *Publisher {
 // Swap puts other routes in force for the messages in the outbox and the ladders. A post brings its own message.
 func (p *Publisher) Swap(routes *model.Routes) {
 	p.routes.Store(routes)
-	tell(p.releaser.swapped)
-}
-
-// tell wakes the reader of a channel with room for one, unless that has been done.
-func tell(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
+	backoff.Wake(p.releaser.swapped)
 }
 
 // CanSpool reports whether some message can be taken while the broker is away.

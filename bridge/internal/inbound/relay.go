@@ -2,7 +2,6 @@ package inbound
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -144,16 +143,4 @@ func (r *relay) send(ctx context.Context, b *backlog, entries []outbox.Entry) (e
 		r.spool.wakeRelay()
 	}
 	return errs, len(done)+len(toPark) > 0
-}
-
-// isRefusal reports whether the broker has turned down this message, and so may well take the next.
-func isRefusal(err error) bool {
-	return isRejected(err) || isLadderError(err) || errors.Is(err, broker.ErrUnroutable) || errors.Is(err, broker.ErrForbidden) || errors.Is(err, broker.ErrTooLarge)
-}
-
-func isRejected(err error) bool { return errors.Is(err, broker.ErrRejected) }
-
-// isLate reports whether a message was sent, and its confirm has not come in time.
-func isLate(err error) bool {
-	return errors.Is(err, broker.ErrUnconfirmed) && errors.Is(err, context.DeadlineExceeded)
 }

@@ -117,7 +117,7 @@ func (r *releaser) dispatch(ctx context.Context, queue topology.Queue, consumer 
 		}
 		l := lanes[delivery.Type]
 		if l == nil {
-			l = &lane{releaser: r, name: queue.Name + " " + delivery.Type, consumer: consumer, arrivals: make(chan *broker.Delivery, prefetch), room: map[string]roomProbe{}}
+			l = &lane{releaser: r, name: queue.Name + " " + delivery.Type, consumer: consumer, arrivals: make(chan *broker.Delivery, prefetch), room: map[string]roomTest{}}
 			lanes[delivery.Type] = l
 			running.Go(func() { l.run(ctx) })
 		}

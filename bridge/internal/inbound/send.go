@@ -108,35 +108,3 @@ func withRetries(ctx context.Context, batch []*wire.Message, maxAttempts int, se
 	}
 	return errs
 }
-
-// isTransient reports whether another attempt may help. A rejection does not count:
-// the queues that did take the message would get another copy with each attempt.
-func isTransient(err error) bool {
-	return errors.Is(err, broker.ErrUnavailable) || errors.Is(err, broker.ErrUnconfirmed) || errors.Is(err, broker.ErrOverloaded)
-}
-
-// combine returns the error of two attempts together. An unconfirmed attempt may
-// have arrived, so a later failure must not claim that nothing was published.
-func combine(earlier, latest error) error {
-	if latest != nil && errors.Is(earlier, broker.ErrUnconfirmed) {
-		return earlier
-	}
-	return latest
-}
-
-// isUnbound reports whether m came back because someone has removed a binding that
-// the routes ask for. The message is nil if a reload has dropped it.
-func isUnbound(message *model.Message, m *wire.Message, err error) bool {
-	return errors.Is(err, broker.ErrUnroutable) && message != nil && message.IsBound(m)
-}
-
-// mayGoUnrouted reports whether m came back, and the routes mean no queue to take it.
-func mayGoUnrouted(message *model.Message, m *wire.Message, err error) bool {
-	return errors.Is(err, broker.ErrUnroutable) && message != nil && message.MayGoUnrouted && !message.IsBound(m)
-}
-
-// isHeldByProblem reports whether a message was held back by more than a check of the topology.
-func isHeldByProblem(err error) bool {
-	_, isHeld := errors.AsType[*broker.HeldError](err)
-	return isHeld && !errors.Is(err, broker.ErrStarting)
-}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/store/outbox"
@@ -111,4 +112,4 @@ func (s *spool) append(shelf outbox.Shelf, message *model.Message, batch []*wire
 	return errSpooled
 }
 
-func (s *spool) wakeRelay() { tell(s.changed) }
+func (s *spool) wakeRelay() { backoff.Wake(s.changed) }

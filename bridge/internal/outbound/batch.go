@@ -49,7 +49,7 @@ func (b *batcher) call(ctx context.Context, d *delivery) result {
 	res := <-d.batchResult
 	if res == proceed && d.keyTurn != nil {
 		// If a later message were marked or acknowledged first, a crash could bring back only an earlier one.
-		patience, stop := context.WithTimeout(ctx, markPatience)
+		patience, stop := context.WithTimeout(ctx, markPatience) // the earlier one may take this long to be marked
 		defer stop()
 		_ = d.keyTurn.Wait(patience)
 	}

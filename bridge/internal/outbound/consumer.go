@@ -127,6 +127,13 @@ func (r *consumerRun) finishHeld() error {
 	return errOutOfMemory
 }
 
+// noteReturns keeps the highest count, though many deliveries are handed back at once.
+func (r *consumerRun) noteReturns(count int64) {
+	for highest := r.returns.Load(); highest < count; highest = r.returns.Load() {
+		r.returns.CompareAndSwap(highest, count)
+	}
+}
+
 // accept counts a message as held, and finds out how far its attempts have come.
 func (r *consumerRun) accept(ctx context.Context, received broker.Delivery, memory charge) *delivery {
 	s := r.sub

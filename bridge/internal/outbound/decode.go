@@ -5,36 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/model"
 	"github.com/hopgate/hopgate/internal/wire"
 	"github.com/hopgate/hopgate/internal/wire/payload"
 )
-
-// decode fills in what a delivery holds. A message from newer routes must wait for a reload.
-// It does so in a tier if there is one. Otherwise one with a new key waits here, and so keeps
-// its place. One of a new kind is set aside, since that kind may just as well have been dropped.
-func (r *consumerRun) decode(d *delivery) {
-	for {
-		dec := r.sub.decoder.Load() // once for all uses, or a key that a reload brings between them would look dropped
-		if r.aside.isOvertaken(dec) {
-			r.endIntake()
-		}
-		d.decoded, d.decodeErr = dec.decode(&d.Message)
-		d.fromNewerRoutes = dec.isFromNewerRoutes(&d.Message, d.decodeErr)
-		if !d.fromNewerRoutes || d.settings.Policy.UsesTiers() {
-			return
-		}
-		if d.decodeErr == unknownMessage {
-			d.setAside = r.aside.add(dec, r.prefetch)
-			d.fromNewerRoutes = d.setAside
-			return
-		}
-		if err := backoff.Sleep(d.intake, reloadPoll); err != nil {
-			return
-		}
-	}
-}
 
 // decoder knows a subscription's messages, and their keys, in one version of the routes.
 type decoder struct {
@@ -68,25 +42,6 @@ var (
 	tooLarge        = &decodeError{wire.DeserializeFailure, "TOO_LARGE"}
 	lostHeaders     = &decodeError{wire.DeserializeFailure, "UNREADABLE_HEADERS"}
 )
-
-// Decrypt returns the plaintext of a subscription's message, whatever it holds.
-// Its error is a dead letter's error code.
-func Decrypt(routes *model.Routes, sub *model.Subscription, m *wire.Message) ([]byte, error) {
-	in, err := (&decoder{routes: routes, settings: sub}).decrypt(m)
-	if err != nil {
-		return nil, errors.New(err.code)
-	}
-	return in.Body, nil
-}
-
-// Identify returns which of a subscription's messages m is, or nil.
-func Identify(routes *model.Routes, sub *model.Subscription, m *wire.Message) *model.Message {
-	dec := &decoder{routes: routes, settings: sub}
-	if message := dec.identify(m); message != nil {
-		return message
-	}
-	return dec.byEnvelope(m.Body)
-}
 
 // decrypt recognises a message first. Its configuration, never its bytes, says
 // whether it is a frame, so plaintext cannot pass for an encrypted message.
@@ -138,13 +93,15 @@ func (in *decoded) unpack() *decodeError {
 }
 
 // recoverKey finds the routing key. D2 keeps none when it sends a message to a dead-letter
-// queue or a tier, and only a key without fields is then known.
+// queue or a tier, nor does someone who moves it there by hand. Only a key without fields is then known.
 func (in *decoded) recoverKey() {
 	exchange, key := in.Origin()
-	in.routingKey = key
+	byD2 := key == "" && in.sub.Topology.Derives(exchange)
+	byHand := exchange == "" && key != in.sub.Topology.Queue && in.sub.Topology.Derives(key)
 	switch {
-	case key != "" || !in.sub.Topology.Derives(exchange):
-	case in.message != in.sub.Verbatim && len(in.message.RoutingKey.Refs()) == 0:
+	case !byD2 && !byHand:
+		in.routingKey = key
+	case in.message != in.sub.Verbatim && in.message.RoutingKey.IsFixed():
 		in.routingKey = in.message.RoutingKey.String()
 	default:
 		in.keyIsLost = true

@@ -33,7 +33,7 @@ func (dd *deduplicator) skipDuplicate(ctx context.Context, d *delivery) result {
 	}
 	replayed := d.decoded.Headers[wire.HeaderReplayedAt] != nil // an operator has asked for this call
 	mark, err := dd.parts.Store.Get(ctx, d.dedupKey)
-	if err == nil && !replayed && isCopy(mark, d.decoded.Timestamp, dd.parts.Dedup.Window) {
+	if err == nil && !replayed && isDuplicate(mark, d.decoded.Timestamp, dd.parts.Dedup.Window) {
 		return duplicate
 	}
 	return proceed
@@ -76,10 +76,10 @@ func (dd *deduplicator) key(d *delivery) string {
 	return dedup.Key(string(dd.parts.Service), "delivered", scope, string(d.decoded.message.Name), d.decoded.webhookID())
 }
 
-// isCopy compares a message with the mark on its id, which says when the marked
+// isDuplicate compares a message with the mark on its id, which says when the marked
 // one was published. Its delivery may have come much later, and a publisher that
 // uses a key again after the window means a new message.
-func isCopy(mark string, published time.Time, window time.Duration) bool {
+func isDuplicate(mark string, published time.Time, window time.Duration) bool {
 	marked, err := strconv.ParseInt(mark, 10, 64)
 	return err == nil && time.Unix(published.Unix(), 0).Sub(time.Unix(marked, 0)).Abs() < window.Truncate(time.Second)
 }

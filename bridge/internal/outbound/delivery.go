@@ -81,7 +81,7 @@ func (d *delivery) published() time.Time {
 	if ok && made.Sub(d.Timestamp).Abs() < 2*time.Second {
 		return made // which has the fraction of a second that AMQP drops
 	}
-	if year := d.Timestamp.Year(); year <= 1970 || year > 9999 {
+	if _, known := d.PublishedAt(); !known {
 		return time.Time{}
 	}
 	return d.Timestamp
@@ -100,7 +100,7 @@ func (d *delivery) expiry() time.Time {
 	if since := cmp.Or(d.Headers.Time(wire.HeaderReplayedAt), d.DeliverAt()); !since.IsZero() {
 		return since.Add(d.settings.MaxAge)
 	}
-	if published, known := d.decoded.publishedAt(); known {
+	if published, known := d.decoded.PublishedAt(); known {
 		return published.Add(d.settings.MaxAge + time.Second) // AMQP drops the fraction of a second
 	}
 	return time.Time{}

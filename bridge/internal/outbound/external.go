@@ -17,8 +17,8 @@ import (
 
 // receiveExternal is receive for an external queue.
 func (r *consumerRun) receiveExternal(work context.Context) error {
-	if r.prefetch < r.reader.window.prefetch { // after losses, which a calm run makes up for
-		defer time.AfterFunc(calmTime, r.endIntake).Stop()
+	if r.prefetch < r.reader.window.prefetch { // it was lowered after losses; start again with the full one after a while
+		defer time.AfterFunc(forgetLossesAfter, r.endIntake).Stop()
 	}
 	if r.sub.settings.Ordered() {
 		return r.moveInOrder(work)
@@ -46,7 +46,8 @@ func (r *consumerRun) giveUp(work context.Context, received broker.Delivery) {
 	})
 }
 
-// moveIfReturned takes a message out of danger whose last holder has died, or lost its connection.
+// moveIfReturned moves a message that the external queue has taken back before, since
+// another return could reach its delivery limit.
 func (r *consumerRun) moveIfReturned(_ context.Context, d *delivery) result {
 	if r.reader.queue.IsExternal() && d.TimesReturned() > 0 {
 		return move

@@ -38,7 +38,7 @@ func byAddress(messages []*model.Message, m *wire.Message) *model.Message {
 	for _, message := range messages {
 		switch {
 		case string(message.Exchange) != exchange || !message.RoutingKey.Keys().Matches(routingKey):
-		case len(message.RoutingKey.Refs()) == 0:
+		case message.RoutingKey.IsFixed():
 			fixed = append(fixed, message)
 		default:
 			templated = append(templated, message)

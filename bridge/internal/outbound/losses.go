@@ -10,10 +10,10 @@ import (
 // A message that breaks the connection does so each time it comes, and each time costs every
 // message that came with it a delivery. So the losses of an external queue's consumer are counted.
 const (
-	carefulAfter = 3 // losses, from which the queue is read one message at a time
-	brokenAfter  = 6 // losses, from which it is not read until an operator resumes it
-	// calmTime is how long a consumer must last for earlier losses to be forgotten.
-	calmTime = 30 * time.Second
+	singlyAfter = 3 // losses, from which the queue is read one message at a time
+	brokenAfter = 6 // losses, from which it is not read until an operator resumes it
+	// forgetLossesAfter is how long a consumer must last for earlier losses to be forgotten.
+	forgetLossesAfter = 30 * time.Second
 )
 
 // runEnd is how a consumer of an external queue has ended.
@@ -30,12 +30,12 @@ func countLosses(before int64, end runEnd) int64 {
 	if end.returns > 0 {
 		return max(before+1, end.returns)
 	}
-	if end.lasted >= calmTime {
+	if end.lasted >= forgetLossesAfter {
 		before = 0
 	}
 	switch {
 	case end.dropped && end.progressed: // so no one message keeps breaking it
-		return min(before+1, carefulAfter)
+		return min(before+1, singlyAfter)
 	case end.dropped:
 		return before + 1
 	}
@@ -50,7 +50,7 @@ func (q *queueReader) noteEnd(end runEnd) {
 	before := losses.Load()
 	after := countLosses(before, end)
 	losses.CompareAndSwap(before, after) // unless an operator has just resumed it
-	if before < carefulAfter && after >= carefulAfter {
+	if before < singlyAfter && after >= singlyAfter {
 		q.sub.parts.Log.Warn("reading one message at a time, since messages keep going back to the external queue", "queue", q.queue.Name)
 	}
 }
@@ -58,7 +58,7 @@ func (q *queueReader) noteEnd(end runEnd) {
 // nextPrefetch returns the prefetch of the next consumer, or why there must be none.
 func (q *queueReader) nextPrefetch() (int, error) {
 	switch losses := q.sub.state.losses.Load(); {
-	case !q.queue.IsExternal() || losses < carefulAfter:
+	case !q.queue.IsExternal() || losses < singlyAfter:
 		return q.window.prefetch, nil
 	case losses < brokenAfter:
 		return 1, nil

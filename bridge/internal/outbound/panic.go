@@ -8,13 +8,13 @@ import (
 
 // survive runs a part of a delivery's handling, and reports whether it panicked. Without
 // this, the message would come back and crash each replica in turn.
-func (s *subscription) survive(d *delivery, part func()) (panicked bool) {
+func (s *subscription) survive(d *delivery, part func()) (crashed bool) {
 	defer func() {
 		value := recover()
 		if value == nil {
 			return
 		}
-		panicked = true
+		crashed = true
 		what := fmt.Sprintf("a value of type %T", value) // which may hold a part of the payload
 		if err, ok := value.(runtime.Error); ok {
 			what = err.Error()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/hopgate/hopgate/internal/broker/topology"
 	"github.com/hopgate/hopgate/internal/expr"
@@ -13,7 +14,16 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-const ifOwnerBinds = "delivers if its owner binds it"
+const (
+	delivers     = "delivers"
+	ifOwnerBinds = delivers + " if its owner binds it"
+	deadLetters  = "dead-letters it with "
+)
+
+// HasPreview reports whether [Preview] has more to say about one of [Predict]'s verdicts.
+func HasPreview(verdict string) bool {
+	return strings.HasPrefix(verdict, delivers) || strings.HasPrefix(verdict, deadLetters)
+}
 
 // Predict says what a subscription would do with m, in the words of
 // [status.Prediction]. If m is nil, it speaks of any event of that message.
@@ -29,25 +39,25 @@ func Predict(routes *model.Routes, sub *model.Subscription, message *model.Messa
 	case !bound(message.MayReach):
 		return "not bound"
 	case m == nil && sub.Filter == nil && bound(message.AlwaysReaches):
-		return "delivers"
+		return delivers
 	case m == nil:
 		return "depends on the event"
 	case !bound(func(b topology.Binding) bool { return message.Reaches(b, m) }):
 		return "not bound"
 	}
-	in, err := (&decoder{routes: routes, settings: sub}).decode(m)
+	in, err := decoderFor(routes, sub).decode(m)
 	if err != nil {
-		return "dead-letters it with " + err.code
+		return deadLetters + err.code
 	}
 	switch filter(sub.Filter, in) {
 	case proceed:
 		if _, err := render(context.Background(), sub, in); err != nil {
-			return "dead-letters it with " + resultOfRender(err).code
+			return deadLetters + resultOfRender(err).code
 		}
 		if sub.Queue.External && message.Queue == "" {
 			return ifOwnerBinds
 		}
-		return "delivers"
+		return delivers
 	case filtered:
 		return "filters out"
 	default:
@@ -60,14 +70,14 @@ func FiltersOut(routes *model.Routes, sub *model.Subscription, m *wire.Message) 
 	if sub.Filter == nil {
 		return false
 	}
-	in, err := (&decoder{routes: routes, settings: sub}).decode(m)
+	in, err := decoderFor(routes, sub).decode(m)
 	return err == nil && filter(sub.Filter, in) == filtered
 }
 
 // Preview returns the call that a subscription would make for m, with its secrets hidden. It
 // returns nil if there would be none. A transform sees "[secret]" as the value of each var.
 func Preview(routes *model.Routes, sub *model.Subscription, m *wire.Message) *status.Call {
-	in, decodeErr := (&decoder{routes: routes, settings: sub}).decode(m)
+	in, decodeErr := decoderFor(routes, sub).decode(m)
 	if decodeErr != nil {
 		return nil
 	}
@@ -94,10 +104,34 @@ func SampleFault(routes *model.Routes, message *model.Message, m *wire.Message) 
 		if !slices.Contains(sub.Messages, message) || message.Fault == nil {
 			continue
 		}
-		if in, err := (&decoder{routes: routes, settings: sub}).decode(m); err == nil && in.message == message {
+		if in, err := decoderFor(routes, sub).decode(m); err == nil && in.message == message {
 			d := &delivery{settings: sub, decoded: in, progress: progress{attempts: 1}}
 			return faultOf(routes.Service, d, deadLetter(wire.HandlerResultFailure, "HTTP_422"))
 		}
 	}
 	return nil
+}
+
+// Decrypt returns the plaintext of a subscription's message, whatever it holds.
+// Its error is a dead letter's error code.
+func Decrypt(routes *model.Routes, sub *model.Subscription, m *wire.Message) ([]byte, error) {
+	in, err := decoderFor(routes, sub).decrypt(m)
+	if err != nil {
+		return nil, errors.New(err.code)
+	}
+	return in.Body, nil
+}
+
+// Identify returns which of a subscription's messages m is, or nil.
+func Identify(routes *model.Routes, sub *model.Subscription, m *wire.Message) *model.Message {
+	dec := decoderFor(routes, sub)
+	if message := dec.identify(m); message != nil {
+		return message
+	}
+	return dec.byEnvelope(m.Body)
+}
+
+// decoderFor knows only these routes, and no earlier ones.
+func decoderFor(routes *model.Routes, sub *model.Subscription) *decoder {
+	return &decoder{routes: routes, settings: sub}
 }

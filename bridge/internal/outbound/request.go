@@ -92,10 +92,10 @@ func webhookHeader(in *decoded) http.Header {
 	set(wire.HTTPConversationID, in.Headers.Get(wire.HeaderConversationID))
 	set(wire.HTTPRequestID, requestContext.RequestID())
 	set(wire.HTTPContext, requestContext.Encode())
-	if types := in.Types(); cmp.Or(types[:]...) != string(in.message.Name) {
-		set(wire.HTTPType, cmp.Or(types[:]...))
+	if name := in.TypeName(); name != string(in.message.Name) {
+		set(wire.HTTPType, name)
 	}
-	if published, known := in.publishedAt(); known {
+	if published, known := in.PublishedAt(); known {
 		set(wire.HTTPPublishedAt, published.UTC().Format(time.RFC3339))
 	}
 	if encoding := in.Encoding(); in.message.Content == model.Opaque && (encoding == "br" || encoding == "zstd") {
@@ -117,12 +117,6 @@ func passHeaders(in *decoded, header http.Header) {
 			setHeader(header, http.CanonicalHeaderKey(name), in.Headers.Text(name))
 		}
 	}
-}
-
-// publishedAt knows nothing of a message whose producer has sent zero, or milliseconds.
-func (in *decoded) publishedAt() (_ time.Time, known bool) {
-	year := in.Timestamp.Year()
-	return in.Timestamp, year > 1970 && year <= 9999
 }
 
 func (in *decoded) contentType() string {

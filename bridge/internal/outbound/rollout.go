@@ -92,3 +92,28 @@ func (r *consumerRun) awaitNewerRoutes(_ context.Context, d *delivery) result {
 		}
 	}
 }
+
+// decode fills in what a delivery holds. A message from newer routes must wait for a reload.
+// It does so in a tier if there is one. Otherwise one with a new key waits here, and so keeps
+// its place. One of a new kind is set aside, since that kind may just as well have been dropped.
+func (r *consumerRun) decode(d *delivery) {
+	for {
+		dec := r.sub.decoder.Load() // once for all uses, or a key that a reload brings between them would look dropped
+		if r.aside.isOvertaken(dec) {
+			r.endIntake()
+		}
+		d.decoded, d.decodeErr = dec.decode(&d.Message)
+		d.fromNewerRoutes = dec.isFromNewerRoutes(&d.Message, d.decodeErr)
+		if !d.fromNewerRoutes || d.settings.Policy.UsesTiers() {
+			return
+		}
+		if d.decodeErr == unknownMessage {
+			d.setAside = r.aside.add(dec, r.prefetch)
+			d.fromNewerRoutes = d.setAside
+			return
+		}
+		if err := backoff.Sleep(d.intake, reloadPoll); err != nil {
+			return
+		}
+	}
+}

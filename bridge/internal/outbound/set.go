@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hopgate/hopgate/bridge/internal/spans"
+	"github.com/hopgate/hopgate/internal/backoff"
 	"github.com/hopgate/hopgate/internal/broker"
 	"github.com/hopgate/hopgate/internal/event"
 	"github.com/hopgate/hopgate/internal/model"
@@ -105,10 +106,7 @@ func (set *Set) build(settings *model.Subscription, state *subscriptionState, pa
 
 func (set *Set) install(next map[model.Name]*subscription) {
 	set.wanted.Store(&next)
-	select {
-	case set.changed <- struct{}{}:
-	default:
-	}
+	backoff.Wake(set.changed)
 }
 
 // Run starts and stops subscriptions as the set changes. When ctx ends, it stops

@@ -37,7 +37,7 @@ func (r *consumerRun) settle(ctx context.Context, d *delivery, res result) {
 	if !safe {
 		s.parts.Emit(ctx, d.event(handBack))
 		s.state.handedBack.remember(d)
-		r.returns.Store(max(r.returns.Load(), int64(d.TimesReturned())+1))
+		r.noteReturns(int64(d.TimesReturned()) + 1)
 		r.endIntake()
 		return
 	}

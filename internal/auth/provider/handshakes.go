@@ -51,7 +51,7 @@ func answerZoom(r *request) (*Answer, error) {
 	return &Answer{ContentType: wire.JSON, Body: fmt.Sprintf(`{"plainToken":%q,"encryptedToken":%q}`, token, mac), probe: true}, nil
 }
 
-func isSlackProbe(r *request) bool {
+func isSlackSSLCheck(r *request) bool {
 	const maxProbeSize = 1 << 10 // so that a stranger has nothing large parsed
 	return len(r.Body) <= maxProbeSize && payload.IsForm(r.Body) && r.text("ssl_check") != ""
 }

@@ -35,8 +35,8 @@ type Provider struct {
 	describe func(*request) (id, eventType string)
 	// batches says that a JSON array holds an event in each element.
 	batches bool
-	// isOpenProbe recognises a check of the endpoint that the provider does not sign. It may be nil.
-	isOpenProbe func(*request) bool
+	// isUnsignedHandshake recognises a check of the endpoint that the provider does not sign. It may be nil.
+	isUnsignedHandshake func(*request) bool
 	// answer returns what the provider expects in place of a receipt, or nil. It may be nil.
 	answer func(*request) (*Answer, error)
 }

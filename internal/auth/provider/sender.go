@@ -69,7 +69,7 @@ type Answer struct {
 func (s *Sender) Read(from Request, now time.Time) (Notice, error) {
 	s.addUsualHeaders(from.Header)
 	r := &request{Request: from}
-	if s.isOpenProbe != nil && s.isOpenProbe(r) {
+	if s.isUnsignedHandshake != nil && s.isUnsignedHandshake(r) {
 		return Notice{Answer: &Answer{ContentType: plainText}}, nil
 	}
 	if err := s.verify(r, now); err != nil {

@@ -40,12 +40,12 @@ func (s Secret) GoString() string { return s.String() }
 
 // UnmarshalText reads "whsec_" and the key in base64.
 func (s *Secret) UnmarshalText(text []byte) (err error) {
-	s.key, err = ParseKey(string(text))
+	s.key, err = parseKey(string(text))
 	return err
 }
 
-// ParseKey returns the key in a secret's text.
-func ParseKey(text string) ([]byte, error) {
+// parseKey returns the key in a secret's text.
+func parseKey(text string) ([]byte, error) {
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(text, SecretPrefix))
 	if err != nil || len(key) < minSecretSize {
 		return nil, errors.New(`must be "whsec_" and at least 24 bytes in base64; "gateway keygen webhook" makes one`)

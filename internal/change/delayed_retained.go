@@ -8,8 +8,8 @@ import (
 	"github.com/hopgate/hopgate/internal/model"
 )
 
-// addLater says what the change does to delayed and retained messages.
-func (r *Report) addLater(old, next *model.Routes) {
+// addDelaysAndRetention says what the change does to delayed and retained messages.
+func (r *Report) addDelaysAndRetention(old, next *model.Routes) {
 	before, after := old.Plan(), next.Plan()
 	for _, ladder := range before.Since(after).Ladders {
 		r.Orphaned = append(r.Orphaned, describeLadder(ladder))
@@ -32,7 +32,7 @@ func (r *Report) addLater(old, next *model.Routes) {
 		}
 	}
 	for _, message := range model.Sorted(old.Messages) {
-		r.Queued = append(r.Queued, neededLater(old, next, message)...)
+		r.Queued = append(r.Queued, neededByStoredEvents(old, next, message)...)
 	}
 }
 
@@ -40,8 +40,8 @@ func describeLadder(ladder topology.Ladder) string {
 	return fmt.Sprintf("%d queues %q, for delayed messages", len(ladder.Queues()), ladder.Name+".*")
 }
 
-// neededLater lists what the change takes from a message's delayed and retained events, and for how long they need it.
-func neededLater(old, next *model.Routes, message *model.Message) (lines []string) {
+// neededByStoredEvents lists what the change takes from a message's delayed and retained events, and for how long they need it.
+func neededByStoredEvents(old, next *model.Routes, message *model.Message) (lines []string) {
 	var kinds []string
 	lost, now := losses(old, next, message, nil), next.ByType[string(message.Type)]
 	if message.MaxDelay > 0 {
@@ -55,7 +55,7 @@ func neededLater(old, next *model.Routes, message *model.Message) (lines []strin
 		return nil
 	case now == nil:
 		lost = append(lost, fmt.Sprintf("the message of type %q", message.Type))
-	case now.RoutingKey.String() != message.RoutingKey.String() && (message.Retain > 0 || len(now.RoutingKey.Refs()) > 0):
+	case now.RoutingKey.String() != message.RoutingKey.String() && (message.Retain > 0 || !now.RoutingKey.IsFixed()):
 		lost = append(lost, fmt.Sprintf("routing_key: %q", message.RoutingKey.String()))
 	}
 	for _, loss := range lost {

@@ -43,15 +43,15 @@ func decodeHeartbeat(entry []byte) (_ status.Heartbeat, ok bool) {
 	return stored.Heartbeat, ok
 }
 
-// roster holds the latest heartbeat of each replica. The zero value is ready for use.
-type roster struct {
+// heartbeatSet holds the latest heartbeat of each replica. The zero value is ready for use.
+type heartbeatSet struct {
 	mu    sync.Mutex
 	heard map[string]status.Heartbeat // by the replica's name
 }
 
-// hear takes a heartbeat that has just been sent for one of this moment, so that a replica
+// hear records a heartbeat. A fresh one gets this replica's time, so that a sender
 // with a wrong clock does not look silent.
-func (r *roster) hear(entry broker.Entry, isFresh bool) {
+func (r *heartbeatSet) hear(entry broker.Entry, isFresh bool) {
 	h, ok := decodeHeartbeat(entry.Body)
 	if !ok || time.Since(h.SeenAt) > forgetAfter {
 		return
@@ -74,7 +74,7 @@ func recently() broker.Position {
 }
 
 // follow calls heard after each heartbeat.
-func (r *roster) follow(entries broker.Entries, heard func()) error {
+func (r *heartbeatSet) follow(entries broker.Entries, heard func()) error {
 	for entry, err := range entries {
 		if err != nil {
 			return err
@@ -86,7 +86,7 @@ func (r *roster) follow(entries broker.Entries, heard func()) error {
 }
 
 // catchUp hears the heartbeats of the last while.
-func (r *roster) catchUp(ctx context.Context, streams broker.Streams, service string) error {
+func (r *heartbeatSet) catchUp(ctx context.Context, streams broker.Streams, service string) error {
 	for entry, err := range broker.Scan(ctx, streams, topology.FleetStream(service).Name, time.Now().Add(-2*broker.ClockSlack)) {
 		if errors.Is(err, broker.ErrEmpty) {
 			break
@@ -99,7 +99,7 @@ func (r *roster) catchUp(ctx context.Context, streams broker.Streams, service st
 	return nil
 }
 
-func (r *roster) heartbeats() (all []status.Heartbeat) {
+func (r *heartbeatSet) heartbeats() (all []status.Heartbeat) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, h := range r.heard {
@@ -115,7 +115,7 @@ func (r *roster) heartbeats() (all []status.Heartbeat) {
 func Look(ctx context.Context, dial broker.StreamDialer, service string) ([]status.Heartbeat, error) {
 	ctx, cancel := context.WithTimeout(ctx, obeyTimeout)
 	defer cancel()
-	var r roster
+	var r heartbeatSet
 	err := dial.With(ctx, "fleet", func(streams broker.Streams) error { return r.catchUp(ctx, streams, service) })
 	return r.heartbeats(), err
 }
