@@ -82,7 +82,7 @@ func (r *browser) CheckWritable(exchange string) error {
 
 // onPages runs a call on the channel that holds the pages, and never on a new one.
 func (r *browser) onPages(call func(*amqp091.Channel) error) error {
-	return explain(queueNamed(r.queue), needsRead, r.conn.within(r.timeout, func() error { return call(r.channel) }))
+	return r.conn.explain(queueNamed(r.queue), needsRead, r.conn.within(r.timeout, func() error { return call(r.channel) }))
 }
 
 func (r *browser) Next(ctx context.Context, limit int) (page []broker.Delivery, err error) {

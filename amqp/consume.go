@@ -52,7 +52,7 @@ func (s *session) consume(k *keeper, queue topology.Queue, prefetch int) (*consu
 
 	// The broker closes the connection some time after a call that hangs, so the other consumers move first.
 	watchdog := time.AfterFunc(s.broker.config.DialTimeout, func() {
-		err := explain(queueNamed(c.queue), needsRead, errNoAnswer)
+		err := s.consuming.explain(queueNamed(c.queue), needsRead, errNoAnswer)
 		if c.external {
 			s.broker.upkeep.noteExternal(k, externalFindings{silence: err})
 		} else {
@@ -63,7 +63,7 @@ func (s *session) consume(k *keeper, queue topology.Queue, prefetch int) (*consu
 	err := c.open(s.consuming)
 	watchdog.Stop()
 	if err != nil {
-		return nil, explain(queueNamed(c.queue), needsRead, err)
+		return nil, s.consuming.explain(queueNamed(c.queue), needsRead, err)
 	}
 
 	c.acks = newAcks(c.channel.Ack, prefetch)

@@ -51,7 +51,7 @@ func (d *declarer) on(o object, needs string, call func(*amqp091.Channel) error)
 		}
 		return call(d.channel)
 	})
-	return explain(o, needs, err)
+	return d.conn.explain(o, needs, err)
 }
 
 func (d *declarer) close() {

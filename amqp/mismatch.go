@@ -52,13 +52,13 @@ func (d *declarer) findSettings(q topology.Queue, mismatch *mismatchError) (*top
 func mainRemedy(sub topology.Subscription, mismatch *mismatchError, madeAs *topology.Queue) string {
 	switch {
 	case madeAs != nil:
-		return fmt.Sprintf(`to keep it, %s; to replace it, follow what "gateway plan" prints`, strings.Join(editsToMatch(sub.Main(), *madeAs), ", and "))
+		return fmt.Sprintf(`either keep the queue and %s, or replace it by the steps that "gateway plan" prints`, strings.Join(editsToMatch(sub.Main(), *madeAs), ", and "))
 	case mismatch.current == "stream":
 		return anotherName(sub) + ", since the gateway cannot read a stream"
 	case sub.External != nil || sub.Broadcast:
 		return anotherName(sub)
 	}
-	return "to only read it, " + makeExternal + "; otherwise " + anotherName(sub)
+	return makeExternal + ", if the gateway should only read the queue; otherwise " + anotherName(sub)
 }
 
 const makeExternal = "set queue.external: true, without bind and queue.arguments"
@@ -98,5 +98,5 @@ func exchangeRemedy(e topology.Exchange) string {
 	if e.ForFaults {
 		return "give broker.fault_exchange another name"
 	}
-	return "to use it as it is, set external: true and its exchange_type on its messages, without alternate_exchange; otherwise give them another exchange"
+	return "set external: true and its exchange_type on its messages, without alternate_exchange, to use the exchange as it is; otherwise give them another exchange"
 }

@@ -80,7 +80,16 @@ func (p *pruner) prune(left topology.Leftover) {
 		plain, exact := p.remove(left.Tier(i)), p.remove(left.ExactTier(i))
 		gone = gone && plain && exact
 	}
-	if !left.Removed || !gone {
+	if !left.Removed {
+		return
+	}
+	if !gone {
+		if !left.Broadcast {
+			p.keepForRetries(left.Main())
+		}
+		if !left.KeptDeadLetters {
+			p.keepForRetries(left.DeadLetters())
+		}
 		return
 	}
 	if !left.Broadcast {
@@ -88,6 +97,19 @@ func (p *pruner) prune(left topology.Leftover) {
 	}
 	if gone && !left.KeptDeadLetters {
 		p.remove(left.DeadLetters())
+	}
+}
+
+// keepForRetries records a queue as kept, if it exists.
+func (p *pruner) keepForRetries(q topology.Queue) {
+	if p.err != nil {
+		return
+	}
+	switch err := p.findQueue(q.Name); {
+	case err == nil:
+		p.record("keep", q.Name, "a retry tier is kept, whose messages may need it")
+	case !isNotFound(err):
+		p.err = err
 	}
 }
 

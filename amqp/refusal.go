@@ -13,7 +13,7 @@ import (
 )
 
 // explain gives a remedy to the failure of a call on an object. needs names the call's permissions.
-func explain(o object, needs string, err error) error {
+func (c *connection) explain(o object, needs string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -38,11 +38,26 @@ func explain(o object, needs string, err error) error {
 		p.Remedy = "raise channel_max above the number of subscriptions, and restart the gateway"
 	case isInconclusive(err) && o.kind == "queue":
 		p.Reason = fmt.Sprintf("queue %q does not answer (%v)", o.name, err)
-		p.Remedy = fmt.Sprintf(`start the nodes that hold it, a majority of them for a quorum queue; "rabbitmq-queues quorum_status %s" lists them`, o.name)
+		p.Remedy = fmt.Sprintf(`start the nodes that hold it, a majority of them for a quorum queue; "%s" lists them`, c.commandOn("rabbitmq-queues quorum_status", o.name))
 	default:
 		p.Remedy = "look for the cause in the broker's log"
 	}
 	return p
+}
+
+// commandOn completes a command of RabbitMQ's tools, which would otherwise look for the queue in the virtual host "/".
+func (c *connection) commandOn(command, queue string) string {
+	return fmt.Sprintf("%s --vhost %s %s", command, shellWord(c.Config.Vhost), shellWord(queue))
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
+
+// shellWord quotes a name that a shell would split or expand.
+func shellWord(name string) string {
+	if plainWord.MatchString(name) {
+		return name
+	}
+	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 }
 
 const applyTopology = `run "gateway topology apply", or import what "gateway topology export" prints`

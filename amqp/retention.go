@@ -23,7 +23,7 @@ func newStreamKeeper(r *topology.Retention, found condition) *keeper {
 func (d *declarer) applyRetention(r *topology.Retention, before condition) condition {
 	err := d.retention(r)
 	if isInconclusive(err) {
-		return condition{checked: true, err: silentStream(r.Stream, err), bound: before.bound, usable: before.usable}
+		return condition{checked: true, err: d.conn.silentStream(r.Stream, err), bound: before.bound, usable: before.usable}
 	}
 	return condition{checked: true, err: err, bound: err == nil, usable: err == nil}
 }
@@ -46,7 +46,7 @@ func (d *declarer) probeStream(stream string, insist bool) error {
 		})
 	}
 	if isInconclusive(err) {
-		return silentStream(stream, err)
+		return d.conn.silentStream(stream, err)
 	}
 	return err
 }
@@ -88,10 +88,10 @@ func (u *upkeep) noteAge(stream string, otherAge error) {
 	if fmt.Sprint(u.routing.Load().problems.Ages[stream]) == fmt.Sprint(otherAge) {
 		return
 	}
+	u.change(func() { u.ages[stream] = otherAge })
 	if otherAge != nil {
 		u.log.Warn("a stream may not keep what the routes ask for", "error", otherAge)
 	}
-	u.change(func() { u.ages[stream] = otherAge })
 }
 
 // pruneRetention only unbinds, since the broker cannot say whether anyone still needs what a stream holds.
@@ -108,6 +108,6 @@ func (p *pruner) pruneRetention(dropped topology.Retention, isStillUsed bool) {
 	}
 	p.applyChange(func() error { return p.unbind(dropped.Stream, dropped.Bindings()) })
 	if !isStillUsed {
-		p.record("keep", dropped.Stream, fmt.Sprintf(`it may hold retained messages; "rabbitmqctl delete_queue %s" deletes it`, dropped.Stream))
+		p.record("keep", dropped.Stream, fmt.Sprintf(`it may hold retained messages; "%s" deletes it`, p.conn.commandOn("rabbitmqctl delete_queue", dropped.Stream)))
 	}
 }

@@ -56,7 +56,7 @@ func (d *declarer) stream(stream topology.Stream) error {
 	case mismatch != nil && slices.Contains([]string{topology.ArgMaxAge, topology.ArgMaxBytes, topology.ArgSegmentSize}, mismatch.argument):
 		err = &broker.Problem{
 			Reason: fmt.Sprintf("stream %q keeps the limits with which it was made, such as %s = %s", q.Name, mismatch.argument, mismatch.current),
-			Remedy: fmt.Sprintf(`to change them, delete it and its records with "rabbitmqctl delete_queue %s" once every replica has the new routes`, q.Name),
+			Remedy: fmt.Sprintf(`to change them, delete it and its records with "%s" once every replica has the new routes`, d.conn.commandOn("rabbitmqctl delete_queue", q.Name)),
 			Err:    broker.ErrOtherLimits,
 		}
 	case err != nil:
@@ -88,17 +88,18 @@ func (s *streams) explain(stream string, err error) error {
 		return refused(fmt.Sprintf("the broker refuses stream %q (%s)", stream, refusal.Reason), "make that name free for a stream, and check the broker's limit on queues")
 	}
 	s.broker.streamDetours.Add(1) // a stream can be read only on a node that has a copy of it
-	return silentStream(stream, err)
+	return s.conn.silentStream(stream, err)
 }
 
 // silentStream explains a call on a stream that gave no verdict.
-func silentStream(stream string, err error) error {
+func (c *connection) silentStream(stream string, err error) error {
 	if p, ok := errors.AsType[*broker.Problem](err); ok {
 		err = p.Err
 	}
 	return &broker.Problem{
 		Reason: fmt.Sprintf("stream %q does not answer (%v)", stream, err), Err: err,
-		Remedy: fmt.Sprintf(`start a majority of the nodes that hold it; "rabbitmq-streams stream_status %s" lists them, and RabbitMQ takes about a minute to give up on one that is cut off`, stream),
+		Remedy: fmt.Sprintf(`start a majority of the nodes that hold it; "%s" lists them, and RabbitMQ takes about a minute to give up on one that is cut off`,
+			c.commandOn("rabbitmq-streams stream_status", stream)),
 	}
 }
 

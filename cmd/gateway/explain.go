@@ -124,6 +124,9 @@ func printExplanation(out io.Writer, e status.Explanation) error {
 	}
 	err := table.Flush()
 	for _, sub := range e.Subscriptions {
+		if sub.Verdict == status.FilterFails {
+			fmt.Fprintf(out, "\n%s dead-letters it with the code FILTER:\n%s", sub.Name, terminal.Indented(whyFiltersFail))
+		}
 		printCall(out, sub.Name, sub.Request)
 	}
 	for _, sub := range e.Faults {
@@ -131,6 +134,9 @@ func printExplanation(out io.Writer, e status.Explanation) error {
 	}
 	return err
 }
+
+const whyFiltersFail = `Its filter cannot be evaluated, usually because it reads a field or a header that the event lacks.
+Test for one first, as in has(body.total) or "x-tenant-id" in header.`
 
 func printCall(out io.Writer, who string, call *status.Call) {
 	if call == nil {

@@ -57,6 +57,9 @@ func (r replica) open(ctx context.Context, method, path string, body io.Reader) 
 	if err := json.NewDecoder(response.Body).Decode(&problem); err != nil || problem.Detail == "" {
 		return nil, r.notAGateway(response.StatusCode)
 	}
+	if response.StatusCode == http.StatusUnauthorized {
+		return nil, fmt.Errorf("%s; for this command, set GATEWAY_ADMIN_TOKEN to the replica's admin.token", problem.Detail)
+	}
 	return nil, errors.New(problem.Detail)
 }
 

@@ -50,8 +50,9 @@ func fetchStatus(cmd *cobra.Command, file *routesFlags) (status.Report, error) {
 	// Ask the replica even if the file is invalid: that is when its report is needed most.
 	_, invalid := errors.AsType[config.ErrorList](err)
 	if invalid || err != nil && cmd.Flags().Changed("admin") {
-		if report, askErr := (replica{config.LoadAdmin(file.path, file.options())}).status(cmd.Context(), nil); askErr == nil {
-			return report, nil
+		report, askErr := replica{config.LoadAdmin(file.path, file.options())}.status(cmd.Context(), nil)
+		if askErr == nil || cmd.Flags().Changed("admin") {
+			return report, askErr
 		}
 	}
 	if err != nil {

@@ -137,8 +137,8 @@ func noteOn(r status.Replica) string {
 	switch {
 	case r.Silent:
 		return "silent; last heard " + ago(r.SeenAt)
-	case r.NotReady != "":
-		return "not ready"
+	case r.NotReady != "": // /readyz?all fails, but /readyz may not
+		return "not fully working"
 	case r.StaleRoutes:
 		return "its saved routes are refused"
 	case r.History != nil && r.History.Problem != "":

@@ -17,7 +17,7 @@ export function problemsOf(replica) {
   if (replica.silent) return [["Silent", `It last reported ${age(replica.seen_at)} ago and did not say goodbye. The sums leave it out.`, "bad"]];
   const { problem, behind_since: behind } = replica.history ?? {};
   return [
-    ["Not ready", replica.not_ready && sentence(replica.not_ready), "bad"],
+    ["Not fully working", replica.not_ready && sentence(replica.not_ready), "bad"],
     ["Routes differ", isUnusual(replica, "routes") && "It runs other routes files than the rest of the fleet.", "warn"],
     ["Routes refused", replica.stale_routes && "Its saved routes are refused, and older ones run. Its log says why.", "warn"],
     ["History", joined([problem && sentence(problem), behind && `It has written no record since ${moment(behind)}.`], " "), "warn"],
@@ -35,7 +35,7 @@ function showReplica(node, replica) {
   fill(node, {
     name: replica.name,
     answers: replica.name === status.replica && !replica.silent ? "Serves this page" : "",
-    state: replica.silent ? ["Silent", "bad"] : replica.not_ready ? ["Not ready", "bad"] : ["Ready", "good"],
+    state: replica.silent ? ["Silent", "bad"] : replica.not_ready ? ["Not fully working", "bad"] : ["Ready", "good"],
     version: [replica.version, isUnusual(replica, "version") ? "warn" : ""],
     routes: [replica.routes, isUnusual(replica, "routes") ? "warn" : ""],
     started: `${age(replica.started_at)} ago`,

@@ -15,7 +15,7 @@ export function showHeader() {
   say($("#replica-count"), replicas.length, replicas.some((replica) => problemsOf(replica).length) ? "warn" : "quiet");
   const notReady = !subscriptions.some((sub) => sub.broken) && !status.delayed?.broken && status.not_ready; // the overview says what is broken
   showNotes($("#banners"), [
-    ["Not ready", notReady, "bad"],
+    ["Not fully working", notReady, "bad"],
     ["The broker cannot be used in full", !notReady && broker.fault, "bad"],
     ["The saved routes are refused, and older ones run", routes.error, "warn"],
     ["Events wait in this replica’s outbox", outboxNote(status.outbox), "warn"],

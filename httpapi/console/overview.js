@@ -12,7 +12,7 @@ const needAttention = (count, noun) => count && `${plural(count, noun)} ${count 
 
 const headline = () => needAttention(status.subscriptions.filter((sub) => sub.troubled).length, "subscription")
   || (status.delayed?.troubled && "Delayed messages need attention")
-  || (status.not_ready && "This replica is not ready")
+  || (status.not_ready && "This replica is not fully working")
   || (!status.broker.connected && "The broker is away")
   || (outboxNote(status.outbox) && "The outbox is not empty")
   || needAttention(status.replicas.filter((replica) => problemsOf(replica).length).length, "replica")

@@ -59,7 +59,8 @@ func (r *Report) addHistory(old, next *model.Routes) {
 		name := next.HistoryStream().Name
 		r.Refused = append(r.Refused, Refusal{
 			Reason: fmt.Sprintf("stream %q keeps the limits with which it was made, and the gateway goes on writing to it", name),
-			Steps:  []string{"Restart every replica with the new routes.", fmt.Sprintf(`Delete the stream, and its records, with "rabbitmqctl delete_queue %s".`, name)},
+			// Only a replica knows the virtual host, since a plan needs no broker.url.
+			Steps: []string{"Restart every replica with the new routes.", `Delete the stream, and its records, with the rabbitmqctl command that "gateway status" then prints.`},
 		})
 	}
 }

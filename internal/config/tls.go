@@ -14,11 +14,12 @@ func (l *loader) serverTLS(files *model.ServerTLS) *tls.Config {
 	if !l.Has(files, "cert") && !l.Has(files, "key") {
 		l.RefuseKeys(files, `needs "cert" and "key", since a certificate is presented only over HTTPS`, "client_ca")
 	}
+	clientCAs := l.authorities(l.At(files, "client_ca"), files.ClientCA, nil)
 	if certificates == nil {
 		return nil
 	}
-	config := &tls.Config{Certificates: certificates}
-	if config.ClientCAs = l.authorities(l.At(files, "client_ca"), files.ClientCA, nil); config.ClientCAs != nil {
+	config := &tls.Config{Certificates: certificates, ClientCAs: clientCAs}
+	if clientCAs != nil {
 		config.ClientAuth = tls.RequestClientCert // package auth verifies it
 	}
 	return config

@@ -3,8 +3,10 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -140,7 +142,9 @@ func (m *Member) AwaitPauses(ctx context.Context, isConnected func() bool, unrea
 			unreachable()
 		}
 	}
-	m.Log.Error("the fleet's pauses cannot be read, so this replica delivers without them until they can", "reason", m.Alone())
+	// A read that hangs has no error to show.
+	reason := cmp.Or(m.Alone(), fmt.Sprintf("stream %q has not answered in %v; check that a majority of the nodes that hold it are running", m.pauses.stream.Name, pausesPatience))
+	m.Log.Error("the fleet's pauses cannot be read, so this replica delivers without them until they can", "reason", reason)
 }
 
 // Alone says why this replica is out of touch with its fleet, or is "".

@@ -17,7 +17,7 @@ import (
 func (r *run) locate(ctx context.Context) (err error) {
 	notes := make([]string, len(r.sources))
 	if r.request.Resume != "" {
-		err = resume(r.sources, r.request.Resume)
+		err = r.locateResumed(ctx)
 	} else {
 		group, ctx := errgroup.WithContext(ctx)
 		for i := range r.sources {
@@ -35,6 +35,27 @@ func (r *run) locate(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+// locateResumed takes the offsets from the request, and refuses those that a stream has never reached.
+func (r *run) locateResumed(ctx context.Context) error {
+	if err := resume(r.sources, r.request.Resume); err != nil {
+		return err
+	}
+	for _, s := range r.sources {
+		if s.next == s.end {
+			continue
+		}
+		_, err := s.first(ctx, r.streams, broker.Position{Offset: s.end - 1, Patience: emptyAfter})
+		if errors.Is(err, broker.ErrEmpty) {
+			return RequestError(fmt.Sprintf("stream %q does not reach offset %d; unless it lacks a majority of its nodes, the offsets are "+
+				"those of another stream, or of one that was deleted, so give since in place of resume", s.Stream, s.end-1))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // AMQP cannot ask where a stream ends, or whether it has an entry, so only a silence tells.

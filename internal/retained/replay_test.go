@@ -192,6 +192,7 @@ func TestMessageWithoutAnIDGetsTheSameInEachReplay(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		day := ago(24 * time.Hour)
+		r.keepMany(30)
 		for refusal, c := range map[string]struct {
 			sub     model.Name
 			request retained.Request
@@ -201,6 +202,8 @@ func TestRefusals(t *testing.T) {
 			"until is before since": {"eu", retained.Request{Since: ago(time.Hour), Until: day}},
 			"leave out since":       {"eu", retained.Request{Since: day, Resume: "order:0-1"}},
 			"an earlier replay":     {"eu", retained.Request{Resume: "tick:0-1"}},
+			"of another stream":     {"eu", retained.Request{Resume: "order:5200-9000"}},
+			"not reach offset 20":   {"eu", retained.Request{Resume: "order:0-21"}},
 			"negative":              {"eu", retained.Request{Since: day, Rate: -1}},
 			"has retain":            {"clock", retained.Request{Since: day}},
 			"broadcast":             {"cache", retained.Request{Since: day}},

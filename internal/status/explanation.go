@@ -47,6 +47,9 @@ type Prediction struct {
 	Request *Call `json:"request,omitempty"`
 }
 
+// FilterFails is the verdict on an event for which a filter cannot be evaluated.
+const FilterFails = "filter fails"
+
 // Call is a webhook's request with its secrets hidden, or else why it cannot be built.
 type Call struct {
 	Method  string            `json:"method,omitempty"`

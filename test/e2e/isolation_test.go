@@ -114,7 +114,7 @@ func TestFullDeadLetterQueueBreaksOnlyItsSubscription(t *testing.T) {
 	remedy := g.broken("victim", `"victim.dlq" is full`)
 	w.vars["GATEWAY_ADMIN_LISTEN"] = strings.TrimPrefix(g.admin, "http://")
 	out, _ := w.run(0, g.routes, "status")
-	contains(t, out, "victim is broken", remedy)
+	contains(t, out, "victim is broken", remedy, "not fully working")
 	traffic.undisturbed(w.hook)
 
 	contains(t, remedy, `"gateway dlq purge victim --all"`)

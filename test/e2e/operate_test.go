@@ -198,6 +198,19 @@ func TestOnlyMetricsAndTheSignInPageNeedNoToken(t *testing.T) {
 	assert.Equal(t, "with the token", admin.request(http.MethodGet, "/api/status", nil, "Authorization", "Bearer hunter2").status, http.StatusOK)
 }
 
+func TestStatusWithoutARoutesFileAsksForTheToken(t *testing.T) {
+	t.Parallel()
+	w := inMemory(t)
+	address := strings.TrimPrefix(w.start(orders+"admin: {token: hunter2}").admin, "http://")
+	for token, refusal := range map[string]string{"": "has no token", "hunter3": "is not admin.token"} {
+		w.vars["GATEWAY_ADMIN_TOKEN"] = token
+		_, errs := w.run(1, "missing.yaml", "status", "--admin", address)
+		contains(t, errs, refusal, "set GATEWAY_ADMIN_TOKEN")
+	}
+	w.vars["GATEWAY_ADMIN_TOKEN"] = "hunter2"
+	w.run(0, "missing.yaml", "status", "--admin", address)
+}
+
 func TestExportedTopologyServesAUserWhoCannotConfigure(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
@@ -230,16 +243,20 @@ subscriptions:
 `
 	old := w.writeRoutes(messages + `  kept: {messages: order, bind: [a, b], url: "${HOOK}"}
   empty: {messages: order, bind: c, url: "${HOOK}"}
-  full: {messages: order, bind: d, url: "${HOOK}"}`)
+  full: {messages: order, bind: d, url: "${HOOK}"}
+  waiting: {messages: order, bind: e, url: "${HOOK}", policy: slow}
+policies: {default: {tiers: [20ms, 40ms], max_attempts: 4}, slow: {tiers: [1h], max_attempts: 2}}`)
 	current := w.writeRoutes(messages + `  kept: {messages: order, bind: a, url: "${HOOK}"}`)
 	w.run(0, old, "topology", "apply")
 	g := w.start(`messages: {order: {encryption: orders, routing_key: "{body.to}"}}`)
 	g.publish("order", `{"to":"d"}`)
+	w.inject("", "waiting.retry.0", amqp091.Publishing{})
 
 	planned, _ := w.run(0, current, "topology", "prune", "--from", old, "--dry-run")
 	done, _ := w.run(0, current, "topology", "prune", "--from", old)
 	assert.Equal(t, "what was done", done, planned)
 	contains(t, done, "delete  empty.retry.1", "delete  empty:", "delete  empty.dlq", "keep    full: it is in use (messages: 1,")
+	contains(t, done, "keep    waiting.retry.0: it is in use", "keep    waiting: a retry tier", "keep    waiting.dlq: a retry tier")
 	var routed []bool
 	for _, to := range "abcd" {
 		routed = append(routed, g.post("order", `{"to":"`+string(to)+`"}`).Routed)

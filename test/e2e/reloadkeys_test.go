@@ -204,3 +204,35 @@ func TestReloadRenewsAWebhooksCertificates(t *testing.T) {
 	_, ours = w.certify("ours")
 	assert.Eventually(t, "the renewed certificate is presented", presented)
 }
+
+func TestReloadChangesTheBrokersTLS(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	w.vars["GATEWAY_BROKER_URL"] = fmt.Sprintf("amqps://guest:guest@127.0.0.1:%d/%s", node.TLSPort, w.vhost)
+	routes := func(ca string) string {
+		return orders + fmt.Sprintf("broker: {tls: {ca: %q, cert: %q, key: %q}}", ca, node.Cert, node.Key)
+	}
+	foreign, _ := w.certify("foreign")
+	g := w.begin(routes(foreign.CA))
+	g.unready("certificate")
+
+	g.apply(routes(node.CA))
+	id := g.ready().publish("order.created", "{}")
+	assert.Equal(t, "id", w.hook.next().id, id)
+}
+
+func TestReloadReadsARewrittenJWKSFile(t *testing.T) {
+	t.Parallel()
+	w, issuer := inMemory(t), testkit.NewIssuer()
+	t.Cleanup(issuer.Close)
+	old := "Bearer " + issuer.Token(nil)
+	w.write("keys.json", issuer.Keys())
+	g := w.start(orders + fmt.Sprintf(`clients: {shop: {publish: "*", jwt: {issuer: %q, audience: hopgate, claims: {sub: shop}, jwks_file: keys.json}}}`, issuer.URL))
+	g.publish("order.created", "{}", "Authorization", old)
+
+	issuer.Rotate()
+	w.write("keys.json", issuer.Keys())
+	g.log.await("reloaded the routes")
+	g.post("order.created", "{}", "Authorization", old).refused(401, "unauthorized", "not signed with a key")
+	g.publish("order.created", "{}", "Authorization", "Bearer "+issuer.Token(nil))
+}

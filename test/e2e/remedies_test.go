@@ -73,23 +73,23 @@ var queueRemedies = map[string]remedyCase{
 	"nothing under verify": {routes: orders + verifying, reason: `queue "billing" is missing`, remedy: `run "gateway topology apply"`, act: applyTopology},
 	"another type": {
 		setUp: madeBy(with("queue: {type: classic}")), routes: orders,
-		reason: `queue "billing" exists with`, remedy: "to keep it, set queue.type: classic;", edit: addToBilling("queue: {type: classic}"),
+		reason: `queue "billing" exists with`, remedy: "either keep the queue and set queue.type: classic, or", edit: addToBilling("queue: {type: classic}"),
 	},
 	"a single active consumer": {
 		setUp: madeBy(with("order_by: body.id")), routes: orders,
-		reason: "x-single-active-consumer", remedy: "to keep it, set queue.single_active: true;", edit: addToBilling("queue: {single_active: true}"),
+		reason: "x-single-active-consumer", remedy: "either keep the queue and set queue.single_active: true, or", edit: addToBilling("queue: {single_active: true}"),
 	},
 	"no single active consumer": {
 		setUp: madeBy(orders), routes: with("order_by: body.id"),
-		reason: "x-single-active-consumer", remedy: "to keep it, remove order_by and queue.single_active;", edit: [2]string{"order_by: body.id, ", ""},
+		reason: "x-single-active-consumer", remedy: "either keep the queue and remove order_by and queue.single_active, or", edit: [2]string{"order_by: body.id, ", ""},
 	},
 	"a new length limit": {
 		setUp: madeBy(orders), routes: with("queue: {arguments: {x-max-length: 5}}"),
-		reason: "x-max-length", remedy: "to keep it, remove queue.arguments;", edit: [2]string{"arguments: {x-max-length: 5}", ""},
+		reason: "x-max-length", remedy: "either keep the queue and remove queue.arguments, or", edit: [2]string{"arguments: {x-max-length: 5}", ""},
 	},
 	"another length limit": {
 		setUp: madeBy(with("queue: {arguments: {x-max-length: 9}}")), routes: with("queue: {arguments: {x-max-length: 5}}"),
-		reason: "x-max-length", remedy: "to keep it, set queue.arguments.x-max-length: 9;", edit: [2]string{"x-max-length: 5", "x-max-length: 9"},
+		reason: "x-max-length", remedy: "either keep the queue and set queue.arguments.x-max-length: 9, or", edit: [2]string{"x-max-length: 5", "x-max-length: 9"},
 	},
 	"someone's queue in place of the dead letters": {
 		setUp: queueExists("billing.dlq", classicTTL), routes: orders,
@@ -140,7 +140,7 @@ var externalRemedies = map[string]remedyCase{
 	"own queues of another type": {
 		setUp:  func(w *world) { w.theirs(erp, nil); madeBy(external(""))(w) },
 		routes: strings.Replace(external(""), "true", "true, type: classic", 1), queue: erp,
-		reason: `queue "` + ownQueue + `" exists with`, remedy: "to keep it, set queue.type: quorum;", edit: [2]string{"classic", "quorum"},
+		reason: `queue "` + ownQueue + `" exists with`, remedy: "either keep the queue and set queue.type: quorum, or", edit: [2]string{"classic", "quorum"},
 	},
 	"someone's queue in place of the own one": {
 		setUp: func(w *world) { w.theirs(erp, nil); w.theirs(ownQueue, nil) }, routes: external(""), queue: erp,

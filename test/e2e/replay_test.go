@@ -203,7 +203,7 @@ func TestChangingAndRemovingRetain(t *testing.T) {
 	g.apply(without)
 	assert.Eventually(t, "nothing hides returns", func() bool { return !g.post("order.created", `{"region": "us"}`).Routed })
 	out, _ := w.run(0, g.routes, "topology", "prune", "--from", w.writeRoutes(longer))
-	contains(t, out, "unbind  "+retainedStream, "keep    "+retainedStream)
+	contains(t, out, "unbind  "+retainedStream, "keep    "+retainedStream, "rabbitmqctl delete_queue --vhost "+w.vhost+" "+retainedStream)
 	g.apply(longer)
 	assert.Equal(t, "still retained", g.ready().replay(`{"since": "1h", "dry_run": true}`).Done, 2)
 }
@@ -253,7 +253,7 @@ func TestStreamWithoutALeaderHasItsMessagesRefused(t *testing.T) {
 	g.post("order.created", `{"region": "eu"}`).refused(504, "outcome_unknown", "did not confirm")
 	g.log.await("a stream's queue is down")
 	g.post("order.created", `{"region": "eu"}`).refused(503, "broker_unavailable", "")
-	contains(t, g.report().Broker.Fault, "rabbitmq-streams stream_status "+retainedStream)
+	contains(t, g.report().Broker.Fault, "rabbitmq-streams stream_status --vhost "+w.vhost+" "+retainedStream)
 
 	proxy.Cut()
 	assert.Eventually(t, "a new connection", func() bool { return g.report().Broker.Recoveries > 0 })

@@ -61,7 +61,7 @@ func Predict(routes *model.Routes, sub *model.Subscription, message *model.Messa
 	case filtered:
 		return "filters out"
 	default:
-		return "filter fails"
+		return status.FilterFails
 	}
 }
 

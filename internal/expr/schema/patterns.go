@@ -2,11 +2,13 @@ package schema
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
 // Limits on the patterns that need backtracking, whose time can be exponential in a string's length.
@@ -20,7 +22,10 @@ const (
 	maxStackSlots  = 1 << 20
 )
 
-var errPatternsTooSlow = errors.New("the patterns are over their limit")
+var (
+	errPatternsTooSlow = errors.New("the patterns are over their limit")
+	errPatternTooLong  = errors.New("a pattern that needs backtracking may have at most 4 KiB")
+)
 
 func init() { regexp2.SetTimeoutCheckPeriod(2 * time.Millisecond) } // the default is longer than a quick check
 
@@ -32,7 +37,7 @@ func (v *validator) compilePattern(text string) (jsonschema.Regexp, error) {
 		return linear, nil
 	}
 	if len(text) > maxPatternSize {
-		return nil, errors.New("a pattern that needs backtracking may have 4 KiB")
+		return nil, errPatternTooLong
 	}
 	defer v.spendPatternTime(time.Now())
 	stack := regexp2.OptionMaxBacktrackingStackSize(maxStackSlots)
@@ -41,6 +46,24 @@ func (v *validator) compilePattern(text string) (jsonschema.Regexp, error) {
 		compiled, err = regexp2.Compile(text, regexp2.ECMAScript, stack)
 	}
 	return &backtracking{compiled, v}, err
+}
+
+// longPatternIn looks for errPatternTooLong in a schema's faults, where the library puts it after the whole pattern.
+func longPatternIn(err error) error {
+	switch err := err.(type) { //nolint:errorlint // the library's errors do not unwrap
+	case *jsonschema.SchemaValidationError:
+		return longPatternIn(err.Err)
+	case *jsonschema.ValidationError:
+		if format, ok := err.ErrorKind.(*kind.Format); ok && errors.Is(format.Err, errPatternTooLong) {
+			return fmt.Errorf("%w; shorten the one that begins %.40q", errPatternTooLong, format.Got)
+		}
+		for _, cause := range err.Causes {
+			if found := longPatternIn(cause); found != nil {
+				return found
+			}
+		}
+	}
+	return nil
 }
 
 // backtracking is a pattern that spends its validator's time.

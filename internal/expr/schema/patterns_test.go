@@ -86,3 +86,11 @@ func TestABodysOwnPatternsAreBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestALongPatternIsRefusedInFewWords(t *testing.T) {
+	pattern := "(?!a)" + strings.Repeat("b", maxPatternSize-4)
+	for _, schema := range []string{`{"properties": {"a": {"pattern": %q}}}`, `{"patternProperties": {%q: true}}`} {
+		_, err := compile(fmt.Sprintf(schema, pattern))
+		assert.Equal(t, "error", fmt.Sprint(err), `a pattern that needs backtracking may have at most 4 KiB; shorten the one that begins "`+pattern[:40]+`"`)
+	}
+}

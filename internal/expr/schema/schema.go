@@ -29,7 +29,7 @@ func Compile(path string, read func(path string) (string, error)) (*Schema, erro
 	for _, pool := range []chan *validator{s.idle, s.slow} {
 		for range cap(pool) {
 			v, err := newValidator(path, read)
-			if err != nil {
+			if err := cmp.Or(longPatternIn(err), err); err != nil {
 				return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
 			}
 			pool <- v
