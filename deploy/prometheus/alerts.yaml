@@ -14,7 +14,7 @@ groups:
           or hopgate_broker_connected == 0
         for: 2m
         labels: {severity: critical}
-        annotations: {summary: "{{ $labels.instance }} is not ready"}
+        annotations: {summary: "{{ $labels.instance }} is not fully working"}
       - alert: HopgateSubscriptionBroken
         expr: max by (job, subscription) (hopgate_broken) == 1
         for: 2m

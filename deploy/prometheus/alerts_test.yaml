@@ -23,7 +23,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: critical, job: hopgate, instance: a}
-            exp_annotations: {summary: "a is not ready"}
+            exp_annotations: {summary: "a is not fully working"}
   - interval: 1m
     input_series:
       - {series: 'hopgate_ready{job="hopgate",instance="a"}', values: 1x9 0x30}
@@ -41,7 +41,7 @@ tests:
         eval_time: 25m
         exp_alerts:
           - exp_labels: {severity: critical, job: hopgate, instance: a}
-            exp_annotations: {summary: "a is not ready"}
+            exp_annotations: {summary: "a is not fully working"}
   - interval: 1m
     input_series:
       - {series: 'hopgate_broker_blocked{job="hopgate",instance="a"}', values: 0x9 1x30}

@@ -89,8 +89,8 @@ func (l *loader) mayHaveHeader(sub *model.Subscription, name string) bool {
 	return l.Invalid(sub, "messages", "faults") || wire.IsReservedHTTP(name) || sub.Passes(name) || slices.ContainsFunc(sub.Messages, lists)
 }
 
-// headerUse finds header["name"], header.name and "name" in header, in CEL, and the first two on jq's $header.
-var headerUse = regexp.MustCompile(`(?:^|[^\w."'])header(?:\[\s*["']([\w-]+)["']\s*\]|\.(\w+)\b(?:[^(]|$))|["']([\w-]+)["']\s+in\s+header\b`)
+// headerUse finds header["name"] and "name" in header, in CEL, and $header["name"] in jq.
+var headerUse = regexp.MustCompile(`(?:^|[^\w.])header\[\s*["']([\w-]+)["']\s*\]|["']([\w-]+)["']\s+in\s+header(?:$|[^\w.\[])`)
 
 // checkHeaderUses warns of a header that a program reads, and will never find. It
 // cannot refuse one, since it only searches the text.

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +44,7 @@ type Client struct {
 // New returns a client that keeps a connection for each concurrent call.
 func New(sub *model.Subscription) *Client {
 	address := sub.URL.Reveal()
+	address.Host = strings.TrimSuffix(address.Host, ":") // an empty port must not reach the Host header
 	origin := url.URL{Scheme: address.Scheme, Host: address.Host}
 	c := &Client{
 		sub: sub, url: &address, origin: origin.String(), host: sub.Headers["Host"].Reveal(),

@@ -34,6 +34,9 @@ func (t *trial) measure(d direction, pid int, work func() error) error {
 	after, peakKiB, err := usage(pid)
 	t.record(d, cost{elapsed, after - before, peakKiB})
 	counts, countErr := t.counts(d, pid)
+	if len(counts) != len(countsBefore) {
+		return errors.New("the gateway's metrics could be read only once")
+	}
 	for f, count := range counts {
 		t.figures[f] = (count - countsBefore[f]) / float64(t.messages)
 	}

@@ -116,11 +116,10 @@ func (dd *deduplicator) claim(ctx context.Context, post Post, drafts []*draft) (
 	if dd.store == nil || first < 0 || !message.Confirm {
 		return c, nil
 	}
-	// A repeat that overlaps the first post waits for its outcome.
+	// A repeat that overlaps the first post waits for its outcome. If the wait times out, it
+	// must still be checked, since an outbox would take it.
 	c.turn = dd.posts.Join(drafts[first].ID)
-	if err := c.turn.Wait(ctx); err != nil {
-		return c, nil //nolint:nilerr // the publish then fails, and the store must not be blamed for the expired context
-	}
+	_ = c.turn.Wait(ctx)
 
 	earlier, stored := dd.claimInStore(ctx, message, drafts)
 	if !stored {
@@ -146,7 +145,8 @@ func (dd *deduplicator) claimInStore(ctx context.Context, message *model.Message
 	for i, d := range drafts {
 		entries[i] = dd.entry(d, claimed)
 	}
-	ctx, cancel := context.WithTimeout(ctx, message.Timeout/2) // a store that hangs leaves time to publish
+	// A store that hangs leaves time to publish. A post that is out of time is not the store's failure.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), message.Timeout/2)
 	defer cancel()
 	earlier, err := dd.store.Claim(ctx, entries...)
 	return earlier, err == nil

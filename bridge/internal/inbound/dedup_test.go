@@ -1,32 +1,30 @@
 package inbound
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/hopgate/hopgate/internal/auth/provider"
-	"github.com/hopgate/hopgate/internal/event"
+	"github.com/hopgate/hopgate/internal/problem"
 	"github.com/hopgate/hopgate/internal/store/dedup"
 	"github.com/hopgate/hopgate/internal/wire/payload"
 	"github.com/hopgate/hopgate/test/assert"
 )
 
-// mapStore counts the claims that come with a context which has ended.
+// mapStore fails, as Redis does, if its context has ended.
 type mapStore struct {
 	dedup.Store
 	entries map[string]string
-	expired int
 }
 
 func (s *mapStore) Claim(ctx context.Context, entries ...dedup.Entry) (earlier []string, _ error) {
-	if ctx.Err() != nil {
-		s.expired++
-	}
 	for _, e := range entries {
 		earlier = append(earlier, s.entries[e.Key])
+		s.entries[e.Key] = cmp.Or(s.entries[e.Key], e.Value)
 	}
 	return earlier, ctx.Err()
 }
@@ -51,21 +49,20 @@ func TestARepeatIsKnownBehindAnEventWithoutAnID(t *testing.T) {
 	assert.Equal(t, "the publishes", len(script.sent), 3)
 }
 
-func TestARepeatThatWaitsInVainDoesNotBlameTheStore(t *testing.T) {
+func TestAReusedKeyIsRefusedAlsoAfterItHasWaitedInVain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, _ := scriptedPublisher(t, "")
-		store := &mapStore{}
-		dd := &deduplicator{store: store, emit: event.Broadcast()}
-		post := Post{Message: p.routes.Load().Messages["order"], Header: http.Header{}}
-		drafts := []*draft{{key: repeatKey{stable: true}}}
-		drafts[0].ID = "id"
-		first, _ := dd.claim(t.Context(), post, drafts)
+		p, script := scriptedPublisher(t, "timeout: 1s", nil)
+		p.dedup.store = &mapStore{entries: map[string]string{}}
+		postOf := func(body string) Post {
+			return Post{Message: p.routes.Load().Messages["order"], Header: http.Header{"Idempotency-Key": {"k"}}, Events: []payload.Item{{Body: []byte(body)}}}
+		}
+		drafts, _ := p.composeAll(t.Context(), postOf("1"))
+		first, _ := p.dedup.claim(t.Context(), postOf("1"), drafts) // which stays under way
 		defer first.release(t.Context())
 
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		repeat, _ := dd.claim(ctx, post, drafts)
-		defer repeat.release(ctx)
-		assert.Equal(t, "the claims with an expired context", store.expired, 0)
+		_, err := p.Publish(t.Context(), postOf("2"))
+		if failure, _ := errors.AsType[*problem.Error](err); failure == nil || failure.Code != problem.KeyReused || len(script.sent) > 0 {
+			t.Errorf("got %v, and %d publishes", err, len(script.sent))
+		}
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/hopgate/hopgate/internal/wire"
 )
 
-func TestAQueuesNameIsNeverTakenForTheRoutingKey(t *testing.T) {
+func TestADeadLetterQueuesNameIsNotTakenForTheRoutingKey(t *testing.T) {
 	routes, err := config.Parse(t.TempDir()+"/routes.yaml", `
 broker: {url: "memory://"}
 messages: {order: {encryption: plaintext, encryption_reason: public}}

@@ -94,7 +94,7 @@ func (f *Filter) Evaluate(in expr.Input) (wanted, ok bool) {
 	return bool(matches), ok
 }
 
-// A parsed body can take 55 times its size, so bodies take turns. Filters only compute, and lose no speed by it.
+// A parsed body can take 55 times its size, so bodies take turns. Small ones hardly ever wait.
 const (
 	maxParsing = 1 << 20  // bytes of one filter's bodies at once, or one larger body
 	largeBody  = 64 << 10 // past which a body also needs one of largeTurns
