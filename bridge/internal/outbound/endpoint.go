@@ -19,6 +19,9 @@ type endpoint struct {
 	client  webhookClient
 	limiter *endpointLimiter
 	calls   *atomic.Int64 // under way
+	// stale says that the connections have met an outage. A late success can end that without a probe,
+	// and some of them may lead to a server that has been replaced.
+	stale atomic.Bool
 	// forwardTo returns the message that a response becomes under the latest routes, or nil.
 	forwardTo func() *model.Message
 	// isFull reports whether the prefetch is used up.
@@ -81,7 +84,8 @@ func (e *endpoint) attempt(ctx context.Context, g group, isProbe bool) (response
 	first := g[0]
 	first.forwardTo = e.forwardTo()
 	request := buildRequest(ctx, e.parts.Service, g)
-	request.Fresh = isProbe
+	wasStale := e.stale.Swap(false)
+	request.Fresh = isProbe || wasStale
 	if first.forwardTo != nil {
 		request.MaxResponse = first.forwardTo.MaxSize
 	}
@@ -102,6 +106,7 @@ func (e *endpoint) attempt(ctx context.Context, g group, isProbe bool) (response
 	}
 	excused := e.limiter.observe(ctx, call, time.Now())
 	if excused {
+		e.stale.Store(true)
 		for _, d := range g {
 			d.excusedCode = response.Code()
 			e.parts.Emit(ctx, d.event(result{outcome: event.Excused, code: response.Code(), detail: response.Detail}))

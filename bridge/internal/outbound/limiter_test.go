@@ -55,3 +55,19 @@ func TestStoppedWaitersDoNotUseUpAnEditedRate(t *testing.T) {
 		assert.Equal(t, "wait for the first call", timeToAcquire(t, l), 0)
 	})
 }
+
+func TestAnOutageThatEndsWithoutAProbeLeavesTheOldConnections(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := scenario{backlog: "a1 b1 c1", policy: "tiers: [1s], pause: {after: 2}", latency: time.Millisecond, answer: func(c hookCall) policies.Outcome {
+			if c.name == "a1" {
+				time.Sleep(100 * time.Millisecond) // it was under way when the outage began
+			} else if c.at == 0 {
+				return policies.Outcome{Status: 503}
+			}
+			return policies.Outcome{Status: 200}
+		}}.play(t)
+		if next := r.calls[3]; !next.fresh || next.at >= time.Second || r.calls[4].fresh {
+			t.Errorf("the calls were %+v", r.calls)
+		}
+	})
+}

@@ -97,6 +97,7 @@ type hookCall struct {
 	name, id string // a batch's name is those of its members, joined with "+"
 	attempt  int
 	at       time.Duration // since the start
+	fresh    bool
 }
 
 // scenario is a subscription, its backlog and its webhook's behaviour.
@@ -126,7 +127,7 @@ func (r *rig) Call(ctx context.Context, request webhook.Request) webhook.Respons
 	for _, match := range nameInBody.FindAllSubmatch(request.Body, -1) {
 		names = append(names, string(match[1]))
 	}
-	c := hookCall{strings.Join(names, "+"), request.ID, request.Attempt, time.Since(r.start)}
+	c := hookCall{strings.Join(names, "+"), request.ID, request.Attempt, time.Since(r.start), request.Fresh}
 	r.mu.Lock()
 	r.calls = append(r.calls, c)
 	r.mu.Unlock()
