@@ -10,6 +10,7 @@ with_rabbitmq = sbin=$(RABBITMQ_SBIN) && export RABBITMQ_SBIN="$$sbin" &&
 build: ## Build bin/gateway as a release is built, but with its symbols
 	CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags=-funcalign=16 -o bin/gateway ./cmd/gateway
 
+# The end-to-end tests mostly wait, so they start first, and more run at once than there are cores.
 test: ## Run every test that needs no Git history, on a private RabbitMQ node and a private Redis
 	@scripts/redis >/dev/null
 	@scripts/chromium >/dev/null
@@ -17,7 +18,7 @@ test: ## Run every test that needs no Git history, on a private RabbitMQ node an
 	@scripts/tool openssl >/dev/null
 	@scripts/celery >/dev/null
 	@scripts/npm-packages >/dev/null
-	$(with_rabbitmq) go test -race -count=1 -timeout=30m ./...
+	$(with_rabbitmq) go test -race -count=1 -timeout=30m -parallel=8 ./test/e2e ./...
 
 compat: ## Upgrade from the released commit, and run beside it; needs the Git history
 	@scripts/redis >/dev/null

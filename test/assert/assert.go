@@ -59,12 +59,12 @@ func Receive[T any](t *testing.T, what string, from <-chan T) T {
 // Eventually is for states that announce no event, such as readiness.
 func Eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	deadline := time.After(Patience)
+	began, deadline := time.Now(), time.After(Patience)
 	for !holds() {
 		select {
 		case <-deadline:
 			t.Fatalf("gave up waiting until %s", what)
-		case <-time.After(10 * time.Millisecond):
+		case <-time.After(10*time.Millisecond + time.Since(began)/20): // asking takes processor time from other tests
 		}
 	}
 }

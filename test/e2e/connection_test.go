@@ -22,8 +22,12 @@ func (w *world) viaProxy() *testkit.Proxy {
 
 // alarm raises the node's memory alarm until the result is called.
 func (w *world) alarm() (clearIt func()) {
-	w.ctl("set_vm_memory_high_watermark", "0")
-	clearIt = sync.OnceFunc(func() { w.ctl("set_vm_memory_high_watermark", "0.6") })
+	assert.NoError(w.t, node.SetMemoryLimit("0.0001"))
+	assert.Eventually(w.t, "the alarm is raised", func() bool {
+		raised, _ := node.Eval("rabbit_alarm:get_alarms() =/= []")
+		return raised == "true"
+	})
+	clearIt = sync.OnceFunc(func() { assert.NoError(w.t, node.SetMemoryLimit("0.6")) })
 	w.t.Cleanup(clearIt)
 	return clearIt
 }
@@ -150,7 +154,7 @@ func TestBindingThatGetsNoAnswerIsTriedAgain(t *testing.T) {
 	const routes = orders + "broker: {dial_timeout: 2s}"
 	w.start(routes).stop()
 	tell := func(what string) { // a node has one of the two
-		w.ctl("eval", "[sys:"+what+"(P) || P <- [rabbitmq_metadata, mnesia_tm], whereis(P) =/= undefined].")
+		w.eval("[sys:%s(P) || P <- [rabbitmq_metadata, mnesia_tm], whereis(P) =/= undefined]", what)
 	}
 	tell("suspend")
 	resume := sync.OnceFunc(func() { tell("resume") })

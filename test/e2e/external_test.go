@@ -203,8 +203,10 @@ func TestKillsCostOneDelivery(t *testing.T) {
 
 // unacknowledged asks a quorum queue itself, since the broker's statistics lag.
 func (w *world) unacknowledged(queue string) int {
-	count, err := strconv.Atoi(strings.TrimSpace(w.ctl("eval", fmt.Sprintf(
-		`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<%q>>)), {ok, {_, N}, _} = ra:local_query(amqqueue:get_pid(Q), fun rabbit_fifo:query_messages_checked_out/1), N.`, w.vhost, queue))))
+	text, err := node.Eval(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<%q>>)),
+		{ok, {_, N}, _} = ra:local_query(amqqueue:get_pid(Q), fun rabbit_fifo:query_messages_checked_out/1), N`, w.vhost, queue)
+	assert.NoError(w.t, err)
+	count, err := strconv.Atoi(text)
 	assert.NoError(w.t, err)
 	return count
 }
@@ -279,8 +281,10 @@ func TestProbesOfAQueueThatIsDownDoNotUseUpItsDeliveryLimit(t *testing.T) {
 	g.broken("orders", `queue "erp:orders" does not answer`)
 	for _, probes := range []int{5, 9} {
 		assert.Eventually(t, fmt.Sprint(probes, " probes wait in the queue's mailbox"), func() bool {
-			mailbox := w.ctl("eval", fmt.Sprintf(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<%q>>)), {Name, _} = amqqueue:get_pid(Q), process_info(whereis(Name), messages).`, w.vhost, erp))
-			return strings.Count(mailbox, "{checkout,") >= probes
+			enough, err := node.Eval(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<%q>>)), {Name, _} = amqqueue:get_pid(Q),
+				Mailbox = io_lib:format("~w", [process_info(whereis(Name), messages)]), length(string:split(Mailbox, "{checkout,", all)) > %d`, w.vhost, erp, probes)
+			assert.NoError(t, err)
+			return enough == "true"
 		})
 	}
 	thaw()

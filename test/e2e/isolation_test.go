@@ -67,7 +67,7 @@ func (l *load) undisturbed(hook *endpoint) {
 }
 
 func (w *world) setPolicy(pattern, definition string) {
-	w.ctl("set_policy", "-p", w.vhost, "--apply-to", "queues", "--priority", "100", "theirs", pattern, definition)
+	w.eval(`ok = rabbit_policy:parse_set(<<%q>>, <<"theirs">>, <<%q>>, <<%q>>, 100, <<"queues">>, <<"guest">>)`, w.vhost, pattern, definition)
 }
 
 // asUser has the world's gateways log in as a user of their own, with these permissions.
@@ -84,7 +84,7 @@ func (w *world) asUser(password, configure, write, read string) {
 
 // onQueues evaluates Erlang for each of the world's queues whose name matches, as Q, with its process as P.
 func (w *world) onQueues(pattern, expression string) {
-	w.ctl("eval", fmt.Sprintf(`[%s || Q <- rabbit_amqqueue:list(<<%q>>), P <- [amqqueue:get_pid(Q)], re:run(element(4, amqqueue:get_name(Q)), %q) =/= nomatch].`, expression, w.vhost, pattern))
+	w.eval(`[%s || Q <- rabbit_amqqueue:list(<<%q>>), P <- [amqqueue:get_pid(Q)], re:run(element(4, amqqueue:get_name(Q)), %q) =/= nomatch]`, expression, w.vhost, pattern)
 }
 
 // freeze makes queues stop answering, as quorum queues without a majority do.

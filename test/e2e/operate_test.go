@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -219,7 +221,9 @@ func TestExportedTopologyServesAUserWhoCannotConfigure(t *testing.T) {
 	_, errs := w.run(1, path, "topology", "verify")
 	contains(t, errs, `queue "billing" is missing`)
 	definitions, _ := w.run(0, path, "topology", "export")
-	assert.NoError(t, node.Import([]byte(definitions)))
+	file := filepath.Join(w.dir, "definitions.json")
+	assert.NoError(t, os.WriteFile(file, []byte(definitions), 0o600))
+	w.ctl("import_definitions", file) // as the manual says
 	assert.NoError(t, node.Import(fmt.Appendf(nil, `{"users": [{"name": "limited", "password": "limited", "tags": []}],
 		"permissions": [{"user": "limited", "vhost": %q, "configure": "", "write": ".*", "read": ".*"}]}`, w.vhost)))
 	w.run(0, path, "topology", "verify")

@@ -84,7 +84,7 @@ func TestBadMessagesPauseNothing(t *testing.T) {
 func TestSubscriptionComesBackFromTheConsumerTimeout(t *testing.T) {
 	w := onRabbit(t)
 	limit := func(timeout, tick int) {
-		w.ctl("eval", fmt.Sprintf("application:set_env(rabbit, consumer_timeout, %d), application:set_env(rabbit, channel_tick_interval, %d).", timeout, tick))
+		w.eval("application:set_env(rabbit, consumer_timeout, %d), application:set_env(rabbit, channel_tick_interval, %d)", timeout, tick)
 	}
 	limit(1000, 200)
 	defer limit(1_800_000, 60_000)

@@ -12,9 +12,10 @@ import (
 // limit changes one of the node's settings for the connections that are still to come.
 func (w *world) limit(setting string, value int) {
 	set := func(value string) {
-		w.ctl("eval", fmt.Sprintf("application:set_env(rabbit, %[1]s, %[2]s), persistent_term:put(%[1]s, %[2]s).", setting, value))
+		w.eval("application:set_env(rabbit, %[1]s, %[2]s), persistent_term:put(%[1]s, %[2]s)", setting, value)
 	}
-	usual := w.ctl("eval", fmt.Sprintf("application:get_env(rabbit, %s, 0).", setting))
+	usual, err := node.Eval("application:get_env(rabbit, %s, 0)", setting)
+	assert.NoError(w.t, err)
 	set(fmt.Sprint(value))
 	w.t.Cleanup(func() { set(usual) })
 }

@@ -250,6 +250,13 @@ func (w *world) deleteExchange(exchange string) {
 	assert.NoError(w.t, ch.ExchangeDelete(exchange, false, false))
 }
 
+// eval is for an Erlang expression whose value is not wanted. It is far cheaper than [world.ctl].
+func (w *world) eval(format string, args ...any) {
+	w.t.Helper()
+	_, err := node.Eval(format+", ok", args...)
+	assert.NoError(w.t, err)
+}
+
 func (w *world) ctl(args ...string) string {
 	w.t.Helper()
 	output, err := node.Ctl(args...)

@@ -21,7 +21,7 @@ func (n *Node) AddVhosts(defaultQueueType string, names ...string) error {
 	return n.Import(definitions)
 }
 
-// Import loads definitions in RabbitMQ's JSON format.
+// Import loads definitions in RabbitMQ's JSON format, as "rabbitmqctl import_definitions" has the node do.
 func (n *Node) Import(definitions []byte) error {
 	file, err := os.CreateTemp(n.dir, "*.json")
 	if err != nil {
@@ -31,6 +31,5 @@ func (n *Node) Import(definitions []byte) error {
 	if _, err := file.Write(definitions); err != nil {
 		return err
 	}
-	_, err = n.Ctl("import_definitions", file.Name())
-	return err
+	return n.do(`rabbit_definitions:import_raw(element(2, file:read_file(%q)))`, file.Name())
 }
