@@ -111,13 +111,18 @@ func (u *upkeep) doubtBroadcasts() {
 	})
 }
 
-// doubtAll is for a new connection, behind which the broker may have lost anything.
+// doubtAll is for a new connection, behind which the broker may have lost anything. A ladder
+// that was whole goes on taking messages while it is checked. A gap in it loses none, and its
+// check is a hundred and fifty calls, which take half a minute in a cluster that is recovering.
 func (u *upkeep) doubtAll() {
 	u.change(func() {
 		clear(u.exchanges)
 		u.doubts++
 		for _, k := range u.keepers {
-			k.doubt()
+			if k.ladder == nil || !k.bound {
+				k.doubt()
+			}
+			backoff.Wake(k.wake)
 		}
 	})
 	backoff.Wake(u.wake)

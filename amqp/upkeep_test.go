@@ -74,3 +74,18 @@ func TestExchangeThatStaysMissingCausesNoNewChecks(t *testing.T) {
 	u.noteMissingExchange("orders")
 	assert.Equal(t, "checked after the second", u.keeperOf("a").checked, true)
 }
+
+func TestANewConnectionHoldsBackNoLadderThatWasWhole(t *testing.T) {
+	u := upkeepOf("a")
+	whole, unchecked := topology.DelayLadder("whole"), topology.DelayLadder("unchecked")
+	u.change(func() {
+		u.keepers[whole.End().Name], u.keepers[unchecked.End().Name] = newLadderKeeper(whole, condition{}), newLadderKeeper(unchecked, condition{})
+	})
+	pass(u, "a")
+	pass(u, whole.End().Name)
+	u.doubtAll()
+	for exchange, held := range map[string]bool{"orders": true, whole.Rung(3).Exchange: false, unchecked.Rung(3).Exchange: true} {
+		assert.Equal(t, exchange+" is held", u.routing.Load().hold(&wire.Message{Exchange: exchange}) != nil, held)
+	}
+	assert.Equal(t, "its check is due", len(u.keeperOf(whole.End().Name).wake), 1)
+}
