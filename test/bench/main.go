@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"runtime"
@@ -40,9 +41,11 @@ func main() {
 		log.Fatal("there is nothing to run")
 	}
 	all := results{}
-	for round := range *rounds {
-		first := round * len(chosen) / *rounds // so that none always gets the cold broker
-		if err := b.round(slices.Concat(chosen[first:], chosen[:first]), all); err != nil {
+	for range *rounds {
+		// A scenario is slowed by a cold broker, and by what the one before has left it to write.
+		order := slices.Clone(chosen)
+		rand.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+		if err := b.round(order, all); err != nil {
 			log.Fatal(err)
 		}
 	}
