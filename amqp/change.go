@@ -162,6 +162,7 @@ func (u *upkeep) install(routes *model.Routes, found findings) {
 		plan := routes.Plan()
 		for _, exchange := range plan.Since(u.plan).Exchanges {
 			delete(u.exchanges, exchange.Name)
+			delete(u.doubted, exchange.Name)
 		}
 		maps.Copy(u.exchanges, found.exchanges)
 		keepers := map[string]*keeper{}

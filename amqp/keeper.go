@@ -84,7 +84,8 @@ func (s *session) keep(k *keeper) (ok bool) {
 
 	var now condition
 	apply := func(d *declarer) error {
-		if before.checked || before.damage != "" {
+		wasInPlace := before.usable && !k.topology.Broadcast // whose queue goes with its connection
+		if before.checked || before.damage != "" || wasInPlace {
 			d.onMissing = func(o object) { s.foundMissing(k, o) }
 		}
 		now = s.applyKept(d, k, before.condition)

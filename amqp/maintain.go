@@ -145,6 +145,9 @@ func (u *upkeep) noteMissingExchange(name string) (wasInPlace bool) {
 		if isNotFound(verdict) {
 			return // they were doubted then, and each new check of theirs would bring us here again
 		}
+		if !checked {
+			verdict, checked = u.doubted[name]
+		}
 		wasInPlace = checked && verdict == nil
 		u.doubtBindings(name)
 	})

@@ -23,6 +23,7 @@ type upkeep struct {
 	routes       *model.Routes
 	plan         topology.Plan
 	exchanges    map[string]error // each one's last verdict; it lacks those that are unchecked
+	doubted      map[string]error // the verdicts that doubts have taken out of exchanges
 	doubts       int              // grows when every exchange is doubted, which voids a check under way
 	ages         map[string]error // see [broker.Problems]
 	keepers      map[string]*keeper
@@ -33,7 +34,10 @@ type upkeep struct {
 }
 
 func newUpkeep(routes *model.Routes, log *slog.Logger) *upkeep {
-	u := &upkeep{log: log, wake: make(chan struct{}, 1), exchanges: map[string]error{}, ages: map[string]error{}, orderedPrefetch: map[string]int{}}
+	u := &upkeep{
+		log: log, wake: make(chan struct{}, 1),
+		exchanges: map[string]error{}, doubted: map[string]error{}, ages: map[string]error{}, orderedPrefetch: map[string]int{},
+	}
 	u.install(routes, findings{})
 	return u
 }
@@ -116,6 +120,7 @@ func (u *upkeep) doubtBroadcasts() {
 // check is a hundred and fifty calls, which take half a minute in a cluster that is recovering.
 func (u *upkeep) doubtAll() {
 	u.change(func() {
+		maps.Copy(u.doubted, u.exchanges)
 		clear(u.exchanges)
 		u.doubts++
 		for _, k := range u.keepers {

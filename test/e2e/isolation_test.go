@@ -283,6 +283,24 @@ func TestQueueThatIsMadeAgainIsBoundAgain(t *testing.T) {
 	g.log.await(`"delivered","subscription":"audit","id":"` + id)
 }
 
+func TestWhatWentMissingWithoutAConnectionCountsAsARepair(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t)
+	proxy := w.viaProxy()
+	g := w.start(retainedOrders + newcomer + `  cache: {messages: order.created, url: "${HOOK}", queue: {pattern: broadcast}}`)
+	proxy.Refuse(true)
+	proxy.Cut()
+	w.deleteQueue("audit")
+	w.deleteQueue("billing.dlq")
+	w.deleteQueue(retainedStream)
+	w.deleteExchange("order.created")
+	proxy.Refuse(false)
+	for _, damage := range []string{`queue ."audit."`, `queue ."billing.dlq."`, `queue ."` + retainedStream + `."`, `exchange ."order.created."`} {
+		g.log.await(`repaired the topology.*` + damage + ` was missing`)
+	}
+	assert.Equal(t, "repairs, which leave out the broadcast queue", g.ready().metric("hopgate_topology_repairs_total"), "4")
+}
+
 func TestQueueThatCannotBeMadeAgainHoldsItsMessagesBack(t *testing.T) {
 	t.Parallel()
 	w := onRabbit(t)
