@@ -84,7 +84,8 @@ func (s *session) keep(k *keeper) (ok bool) {
 
 	var now condition
 	apply := func(d *declarer) error {
-		wasInPlace := before.usable && !k.topology.Broadcast // whose queue goes with its connection
+		// A broadcast queue is deleted with its connection, so making it again is no repair.
+		wasInPlace := before.usable && !k.topology.Broadcast
 		if before.checked || before.damage != "" || wasInPlace {
 			d.onMissing = func(o object) { s.foundMissing(k, o) }
 		}

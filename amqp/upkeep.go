@@ -23,7 +23,7 @@ type upkeep struct {
 	routes       *model.Routes
 	plan         topology.Plan
 	exchanges    map[string]error // each one's last verdict; it lacks those that are unchecked
-	doubted      map[string]error // the verdicts that doubts have taken out of exchanges
+	doubted      map[string]error // the verdicts from before a reconnect, which tell a lost exchange from a new one
 	doubts       int              // grows when every exchange is doubted, which voids a check under way
 	ages         map[string]error // see [broker.Problems]
 	keepers      map[string]*keeper
